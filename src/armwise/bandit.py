@@ -1,0 +1,316 @@
+"""`Bandit`: the one way in."""
+
+import copy
+import functools
+import itertools
+import numbers
+import os
+import secrets
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from armwise.compiled.arrays import Floats, Floats2
+from armwise.compiled.kernel import unchecked
+from armwise.data.graphs import friend_keys
+from armwise.data.item_tables import item_features
+from armwise.decision import Decision
+from armwise.engine.batches import absorb, check_rewards, reading, reward_error
+from armwise.engine.catalog import plain_id
+from armwise.engine.core import Engine
+from armwise.engine.notes import HEADER, PICK, RECORD, notes_size
+from armwise.engine.offers import Offer
+from armwise.engine.single import ALREADY_LEARNED, ONLY_ONES, SUSPECT_ONES, Lesson, choose_one, learn_one
+from armwise.engine.slots import MAX_SLOTS, NO_SLOT
+from armwise.ensembles.base import MEMBER, MEMBER_CHANCES
+from armwise.features.batch import LogBatch
+from armwise.features.encoder import LARGEST_NUMBER
+from armwise.features.items import ActionId
+from armwise.features.keys import key_of
+from armwise.features.names import roll_back
+from armwise.features.wire import pack
+from armwise.models.base import Setting
+from armwise.policies import Policy, PolicyLike, as_policy
+from armwise.storage import Arrays, Description, read_model, write_model
+
+
+class Bandit:
+    """Picks what to show and learns from the response. It is safe to share between threads.
+
+    Args:
+        policy: Policy text such as `"linucb(alpha=0.3)"`, or a policy object.
+        seed: Makes decisions repeatable; drawn at random if not given.
+        replica: Bandits with one seed and different replicas draw independently.
+        categorical: Names of features whose numbers are categories, such as `["zip", "shop.id"]`.
+        graph: Pairs of befriended users (a list, a data frame or a file), for policies that use them.
+    """
+
+    def __init__(
+        self,
+        policy: PolicyLike = "auto",
+        *,
+        seed: int | None = None,
+        replica: int = 0,
+        categorical: Iterable[str] = (),
+        graph: Any = None,
+    ) -> None:
+        policy = as_policy(policy)
+        if policy.needs_graph and graph is None:
+            raise ValueError(f"{policy} needs to know who is friends with whom: pass graph=[(user, friend), ...]")
+        seed = secrets.randbits(63) if seed is None else _whole_number("seed", seed, 0, 2**63 - 1)
+        setting = Setting(seed, None if graph is None else friend_keys(graph))
+        self._assemble(policy, setting, _whole_number("replica", replica, 0, 2**63 - 1), categorical)
+
+    def _assemble(self, policy: Policy, setting: Setting, replica: int, categorical: Iterable[str]) -> None:
+        self.policy, self.seed, self.replica = policy, setting.seed, replica
+        self.engine = Engine(policy, setting, replica, categorical)
+        self._offer, self._lesson, self._lock = Offer(self.engine), Lesson(self.engine), threading.Lock()
+        self._members, self._models = len(self.engine.plan.floors), self.engine.plan.models
+        self._clicks_only = policy.clicks_only
+        # Ids come from the system, not the seed: two processes that load one file must not share them.
+        self._identity = secrets.randbits(62) + 1
+        self._numbers = itertools.count(self._identity)
+
+    @property
+    def events(self) -> int:
+        """How many shown actions have been learned."""
+        return self.engine.ledger.events
+
+    def choose(
+        self,
+        actions: Any = None,
+        context: Any = None,
+        *,
+        user: ActionId | None = None,
+        k: int = 1,
+        exclude: Iterable[ActionId] | None = None,
+    ) -> Decision:
+        """Draw an action, or `k` of them without replacement (all, if there are fewer).
+
+        `actions` is a list of ids, a mapping of id to features, a 2-D array whose row numbers are the ids,
+        or nothing for all stored items. `context` is a dict, a vector or a sparse row.
+        """
+        if type(k) is not int or not 0 < k <= MAX_SLOTS:
+            k = _whole_number("k", k, 1, MAX_SLOTS)
+        situation, offer, engine = pack((user, context)), self._offer, self.engine
+        with self._lock:
+            try:
+                offer.make(actions)
+                if exclude is not None:
+                    offer.exclude(exclude)
+                ids = offer.ids
+                count = len(ids)
+                k = k if k < count else count
+                notes = np.empty(notes_size(self._members, self._models, count, k))
+                action = ids[self._choose_one(engine, situation, k, notes)]
+            except BaseException:
+                roll_back(engine.encoder.names)
+                raise
+            if k == 1:
+                drawn, shown = [action], pack({action: offer.features_of(action)})
+            else:
+                drawn = [ids[int(pick)] for pick in notes[HEADER + PICK : HEADER + RECORD * k : RECORD].tolist()]
+                shown = pack({action: offer.features_of(action) for action in drawn})
+        return Decision(drawn, next(self._numbers), situation, shown, ids, notes, engine.plan)
+
+    def learn(self, decision: Decision, reward: float | Mapping[ActionId, float]) -> None:
+        """Learn what a decision earned, once, zeros too. Higher is better.
+
+        For a slate, give rewards by action, as in `{"a17": 1.0}`; the other shown actions earned 0.
+        """
+        if not isinstance(decision, Decision):
+            raise ValueError("learn takes the Decision that choose returned; for other events, use observe")
+        if type(reward) is not float and isinstance(reward, Mapping):
+            rewards = self._slate_rewards(decision, reward)
+        elif len(decision.actions) > 1:
+            raise ValueError("a slate's reward must say which action earned it, as in {action: 1.0}; {} for none")
+        else:
+            rewards = [self.checked_reward(reward)]
+        with self._lock:
+            if decision._pupil == self._identity:
+                raise _learned_twice(decision)
+            if self._members > 1:
+                self._lesson.advice = self._advice(decision, any(rewards))
+            if len(rewards) > 1:
+                self._lesson.slate_rewards = np.array(rewards)
+            if not self._teach(decision._situation, decision._shown, decision.actions, rewards[0], NO_SLOT, decision._number):
+                raise _learned_twice(decision)
+            decision._pupil = self._identity
+
+    def observe(
+        self,
+        action: ActionId,
+        reward: float,
+        context: Any = None,
+        *,
+        user: ActionId | None = None,
+        features: Any = None,
+        position: int | None = None,
+    ) -> None:
+        """Learn an event that something else decided.
+
+        `features` describes the action, if it is not a stored item; `position` is its slot, from 1.
+        """
+        action, reward = plain_id(action), self.checked_reward(reward)
+        slot = NO_SLOT if position is None else _whole_number("position", position, 1, MAX_SLOTS) - 1
+        situation = pack((user, context))
+        with self._lock:
+            shown = pack({action: self._offer.catalog.features_of(action) if features is None else features})
+            self._teach(situation, shown, [action], reward, slot, 0)
+
+    def learn_batch(self, batch: LogBatch) -> None:
+        """Learn a batch of events that something else decided."""
+        check_rewards(batch.rewards, self._clicks_only, repr(self.policy))
+        with self._lock:
+            names = self.engine.encoder.names
+            names.check_fits(batch.names)
+            with reading(self.engine, batch, batch):
+                absorb(self.engine, batch)
+            names.merge(batch.names)
+
+    def checked_reward(self, reward: Any) -> float:
+        """A reward as a float, or a `ValueError` if this policy cannot learn it."""
+        if type(reward) is not float:
+            if not isinstance(reward, numbers.Number | np.bool_) or isinstance(reward, complex):
+                raise reward_error(reward, repr(self.policy))
+            reward = float(max(min(reward, 1e300), -1e300)) if type(reward) is int else float(reward)  # type: ignore[arg-type]
+        if reward != 0.0 and reward != 1.0 and (self._clicks_only or not abs(reward) <= LARGEST_NUMBER):
+            raise reward_error(reward, repr(self.policy))
+        return reward
+
+    def set_items(self, items: Any, *, id_column: str | None = None) -> None:
+        """Store or replace items' features: a mapping of id to features, a table, or a list of bare ids."""
+        features = item_features(items, id_column)
+        with self._lock:
+            self._offer.catalog.store(features, self.engine.encoder)
+            self._offer.forget_last()
+
+    def remove_items(self, ids: Iterable[ActionId]) -> None:
+        """Drop items: their stored features and what was learned about their ids."""
+        actions = [plain_id(action) for action in ([ids] if isinstance(ids, str | numbers.Integral) else ids)]
+        keys = [key_of(action) for action in actions]
+        with self._lock:
+            self._offer.catalog.drop(actions, self.engine.encoder)
+            self._offer.forget_last()
+            for key in keys:
+                self.engine.ledger.forget(key)
+            self.engine.mixer.forget_actions(keys)
+            for model in self.engine.models:
+                model.forget_actions(keys)
+
+    def forget_user(self, user: ActionId) -> None:
+        """Drop a user's own weights. What their events taught shared weights stays."""
+        key = key_of(plain_id(user))
+        with self._lock:
+            for model in self.engine.models:
+                model.forget_user(key)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the whole bandit to a file, replacing it atomically."""
+        with self._lock:
+            write_model(path, *self._contents())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], *, policy: PolicyLike | None = None, replica: int | None = None) -> "Bandit":
+        """Open a saved bandit. Files hold no code, so one with a Python policy needs it passed as `policy`."""
+        description, arrays = read_model(path)
+        if policy is None and any(state is not None for state in description.python_states):
+            raise ValueError(f"{path} holds the Python policy {description.policy}: pass one as policy=")
+        saved = as_policy(description.policy if policy is None else policy)
+        if saved.text(whole=True) != description.policy and policy is not None:
+            raise ValueError(f"{path} holds the policy {description.policy}, not {saved}")
+        if replica is not None:
+            description.replica = _whole_number("replica", replica, 0, 2**63 - 1)
+        return cls._restored(saved, description, arrays)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        with self._lock:
+            description, arrays = self._contents()
+            return self._restored, (self.policy, *copy.deepcopy((description, arrays)))
+
+    def __repr__(self) -> str:
+        return f"<Bandit {self.policy}: {self.events:,} events learned>"
+
+    def _contents(self) -> tuple[Description, Arrays]:
+        engine, items = self.engine, self._offer.catalog.everything()
+        description = Description(
+            policy=self.policy.text(whole=True),
+            seed=self.seed,
+            replica=self.replica,
+            categorical=engine.encoder.categorical_names,
+            action_ids=engine.ledger.ids,
+            python_states=[model.python_state() for model in engine.models],
+        )
+        return description, engine.named_arrays() | {"items": np.frombuffer(pack(items), np.uint8)}
+
+    @classmethod
+    def _restored(cls, policy: Policy, description: Description, arrays: Arrays) -> "Bandit":
+        bandit = cls.__new__(cls)
+        bandit._assemble(policy, Setting(description.seed), description.replica, description.categorical)
+        bandit.engine.restore(arrays)
+        bandit.engine.ledger.ids = description.action_ids
+        for model, state in zip(bandit.engine.models, description.python_states, strict=True):
+            model.restore_python_state(state)
+        items = msgspec.msgpack.decode(arrays["items"].tobytes(), type=dict[ActionId, msgspec.Raw])
+        if items:
+            bandit.set_items(items)
+        return bandit
+
+    def _teach(self, situation: bytes, shown: bytes, ids: list[ActionId], reward: float, slot: int, number: int) -> bool:
+        """Returns False if the decision had been learned already."""
+        engine = self.engine
+        engine.told.ids = ids
+        try:
+            flags = self._learn_one(self._lesson, situation, shown, reward, slot, number)
+        except BaseException:
+            roll_back(engine.encoder.names)
+            engine.ledger.name_newcomers([plain_id(action) for action in ids])
+            raise
+        if flags:
+            engine.ledger.name_newcomers([plain_id(action) for action in ids])
+            if flags & ONLY_ONES:
+                warnings.warn(
+                    f"every reward so far ({SUSPECT_ONES} of them) is 1: learn the decisions that earned 0 too",
+                    stacklevel=3,
+                )
+        return flags != ALREADY_LEARNED
+
+    def _slate_rewards(self, decision: Decision, by_action: Mapping[ActionId, float]) -> list[float]:
+        rewards = dict.fromkeys(map(str, decision.actions), 0.0)
+        for action, reward in by_action.items():
+            if str(action) not in rewards:
+                raise ValueError(f"{action!r} was not shown, so it cannot be rewarded; shown: {decision.actions!r:.200}")
+            rewards[str(action)] += self.checked_reward(reward)
+        return [self.checked_reward(reward) for reward in rewards.values()]
+
+    def _advice(self, decision: Decision, is_rewarded: bool) -> Floats2:
+        advice = decision._lesson_advice(with_chances=is_rewarded and self.engine.mixer.shares_feedback)
+        if advice.shape[1] != MEMBER_CHANCES + self._members or advice[:, MEMBER].max() >= self._members:
+            raise ValueError(f"this decision was not made by {self.policy}: teach it with observe")
+        return advice
+
+    # Compiled on first use, so that a bandit that only runs batches never pays for them.
+    @functools.cached_property
+    def _choose_one(self) -> Callable[[Engine, bytes, int, Floats], int]:
+        return unchecked(choose_one)
+
+    @functools.cached_property
+    def _learn_one(self) -> Callable[[Lesson, bytes, bytes, float, int, int], int]:
+        return unchecked(learn_one)
+
+
+load = Bandit.load
+
+
+def _learned_twice(decision: Decision) -> ValueError:
+    return ValueError(f"decision {decision.id} has been learned already: add its rewards up and learn it once")
+
+
+def _whole_number(name: str, value: Any, least: int, most: int) -> int:
+    if not isinstance(value, numbers.Integral) or isinstance(value, bool) or not least <= int(value) <= most:
+        raise ValueError(f"{name} must be a whole number from {least} to {most:,}, not {value!r:.60}")
+    return int(value)

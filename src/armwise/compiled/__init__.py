@@ -1,0 +1,1 @@
+"""What every kernel stands on: the compiler settings, shared state, tables and randomness."""

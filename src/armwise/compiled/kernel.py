@@ -1,0 +1,101 @@
+"""The two decorators that own every compiler option and the on-disk cache."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast, get_type_hints
+
+import numba
+import platformdirs
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+from numba.extending import register_jitable
+
+from armwise.compiled.typing import compiled_type
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_SOURCE_ROOT = Path(__file__).parents[2]
+_IMPORT = re.compile(r"^from (armwise[\w.]*) import (\w+)?", re.MULTILINE)
+# Sums may be reordered and fused, but NaN and infinity keep their meaning.
+_OPTIONS = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+class _Kernel(CPUDispatcher):
+    """Compiles on first use, and only ever for the annotated types, so nothing compiles twice."""
+
+    @functools.cached_property
+    def declared(self) -> Any:
+        hints = get_type_hints(self.py_func, include_extras=True)
+        result = compiled_type(hints.pop("return"))
+        arguments = tuple(compiled_type(hint) for hint in hints.values())
+        return arguments if result is None else result(*arguments)
+
+    def compile(self, signature: Any = None) -> Any:
+        with global_compiler_lock:
+            if not self.overloads:
+                self._open_cache()
+                super().compile(self.declared)
+                self.disable_compile()
+        return next(iter(self.overloads.values())).entry_point
+
+    def _compile_for_args(self, *arguments: Any, **options: Any) -> Any:
+        self.compile()
+        return self
+
+    def _open_cache(self) -> None:
+        folder = os.environ.get("ARMWISE_CACHE_DIR") or platformdirs.user_cache_dir("armwise")
+        usual = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = str(Path(folder, "kernels", _fingerprint(self.py_func.__module__)))
+        # With no writable folder the kernel still runs; it only compiles in every process.
+        with contextlib.suppress(RuntimeError):
+            self.enable_caching()
+        numba.config.CACHE_DIR = usual
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function for its annotated types. It releases the GIL and is cached on disk."""
+    return cast(Function, _Kernel(function, targetoptions={"nopython": True, "nogil": True, **_OPTIONS}))
+
+
+def inline(function: Function) -> Function:
+    """Mark a small function that only kernels call. It is compiled into each caller."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def unchecked(function: Function) -> Function:
+    """A kernel's entry point without type dispatch, for hot calls whose types are certain."""
+    return cast(Function, cast(_Kernel, function).compile())
+
+
+def address_of(function: Callable[..., Any]) -> int:
+    """Where a kernel's code lies, for `invoke`."""
+    unchecked(function)
+    (result,) = cast(_Kernel, function).overloads.values()
+    return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
+
+
+@functools.cache
+def _fingerprint(module: str) -> str:
+    """Hash a module with all it imports from armwise: Numba alone misses edits to a callee's file."""
+    sources: dict[Path, str] = {}
+    waiting = [Path(str(sys.modules[module].__file__))]
+    while waiting:
+        path = waiting.pop()
+        if path not in sources and path.is_file():
+            sources[path] = _source(path)
+            for package, name in _IMPORT.findall(sources[path]):
+                base = _SOURCE_ROOT.joinpath(*package.split("."))
+                waiting += [base.with_suffix(".py"), base / f"{name}.py"]
+    settings = f"{numba.__version__} {numba.config.BOUNDSCHECK}"
+    return hashlib.sha256("".join([settings, *sorted(sources.values())]).encode()).hexdigest()[:16]
+
+
+@functools.cache
+def _source(path: Path) -> str:
+    return path.read_text(encoding="utf-8")

@@ -1,0 +1,1 @@
+"""File readers and simulated worlds, all yielding batches."""

@@ -1,0 +1,37 @@
+"""A friend graph, from the edge list that a user gives."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from armwise.compiled.arrays import Ints2
+from armwise.data.tables import read_table
+from armwise.engine.catalog import plain_id
+from armwise.features.frames import encode_ids, is_frame
+
+
+@dataclass(frozen=True)
+class Friends:
+    """An edge list whose ids are keys already."""
+
+    keys: Ints2
+
+
+def friend_keys(graph: Any) -> Ints2:
+    """Pairs of users' keys, from pairs of ids or from the first two columns of a table."""
+    if isinstance(graph, Friends):
+        return graph.keys
+    if is_frame(graph) or isinstance(graph, str | os.PathLike):
+        edges = read_table(graph)
+    else:
+        try:
+            pairs = [(str(plain_id(user)), str(plain_id(friend))) for user, friend in graph]
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"graph must list pairs of user ids: {error}") from error
+        edges = pl.DataFrame(pairs, schema=["user", "friend"], orient="row")
+    if edges.width < 2 or edges.is_empty() or any(edges.null_count().row(0)[:2]):
+        raise ValueError("graph needs at least one edge, and two user ids in every edge")
+    return np.column_stack([encode_ids(edges.to_series(0)), encode_ids(edges.to_series(1))])

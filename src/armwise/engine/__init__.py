@@ -1,0 +1,1 @@
+"""The compiled steps that single calls, batches and the service all run."""

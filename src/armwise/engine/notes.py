@@ -1,0 +1,154 @@
+"""A decision's notes: one array with the forecasts that it was drawn from.
+
+All that is costly (probabilities, the ranking, an ensemble's advice) is worked out from the notes and the
+unchanging plan alone, so it stays true however much has been learned since.
+
+Layout: COUNT, TURN, SLOTS; a record for each slot; the members' weights; and for each model its link, its
+floor, its centres and its spreads.
+"""
+
+from armwise.compiled.arrays import Floats, Floats2, Ints
+from armwise.compiled.calls import reserve
+from armwise.compiled.kernel import inline, kernel
+from armwise.compiled.state import State
+from armwise.ensembles.base import MEMBER, MEMBER_CHANCES, PROBABILITY
+from armwise.explorers.base import Explorer, weigh
+from armwise.models.base import expected_reward
+
+COUNT, TURN, SLOTS, HEADER = range(4)
+# A slot's record: the candidate, its place among those left, who drew it, and its chance (0 if not yet known).
+PICK, PLACE, DRAWER, CHANCE, RECORD = range(5)
+LINK, FLOOR, CENTERS = range(3)
+
+
+class Plan(State):
+    """By member: its explorer, its model and its floor."""
+
+    explorers: list[Explorer]
+    model_of: Ints
+    floors: Floats
+    models: int
+    shares_feedback: bool
+
+
+class Workspace(State):
+    merits: Floats
+    chances: Floats
+    first_merits: Floats
+    order: Ints
+
+
+@inline
+def notes_size(members: int, models: int, count: int, slots: int) -> int:
+    return HEADER + RECORD * slots + members + models * (CENTERS + 2 * count)
+
+
+@inline
+def weights_at(notes: Floats) -> int:
+    return HEADER + RECORD * int(notes[SLOTS])
+
+
+@inline
+def forecast_at(plan: Plan, notes: Floats, model: int) -> int:
+    return notes_size(len(plan.floors), model, int(notes[COUNT]), int(notes[SLOTS]))
+
+
+@inline
+def forecast(notes: Floats, at: int, left: int) -> tuple[Floats, Floats]:
+    """The centres and spreads of the first `left` candidates."""
+    centers = at + CENTERS
+    spreads = centers + int(notes[COUNT])
+    return notes[centers : centers + left], notes[spreads : spreads + left]
+
+
+@inline
+def floor_of(plan: Plan, notes: Floats, member: int) -> float:
+    return float(max(plan.floors[member], notes[forecast_at(plan, notes, plan.model_of[member]) + FLOOR]))
+
+
+@inline
+def make_room(work: Workspace, count: int) -> None:
+    if len(work.order) < count:
+        reserve(work, "merits", count)
+        reserve(work, "chances", count)
+        reserve(work, "first_merits", count)
+        reserve(work, "order", count)
+
+
+@kernel
+def weigh_member(plan: Plan, notes: Floats, member: int, left: int, work: Workspace) -> None:
+    """Put a member's merits, and its chances before the floor, in the workspace."""
+    center, spread = forecast(notes, forecast_at(plan, notes, plan.model_of[member]), left)
+    weigh(plan.explorers[member], center, spread, int(notes[TURN]), work.merits[:left], work.chances[:left])
+
+
+@kernel
+def swap_out(plan: Plan, notes: Floats, slot: int) -> None:
+    """Swap a slot's pick with the last candidate left, to take it out of later draws. Twice undoes it."""
+    count, place = int(notes[COUNT]), int(notes[HEADER + RECORD * slot + PLACE])
+    last = count - 1 - slot
+    for model in range(plan.models):
+        for half in range(2):
+            at = forecast_at(plan, notes, model) + CENTERS + half * count
+            notes[at + place], notes[at + last] = notes[at + last], notes[at + place]
+
+
+@kernel
+def read_chances(plan: Plan, notes: Floats, work: Workspace, out: Floats) -> None:
+    """Every candidate's chance of taking the first slot."""
+    count = int(notes[COUNT])
+    make_room(work, count)
+    for candidate in range(count):
+        out[candidate] = 0.0
+    for member in range(len(plan.floors)):
+        weight, floor = notes[weights_at(notes) + member], floor_of(plan, notes, member)
+        if weight > 0.0:
+            weigh_member(plan, notes, member, count, work)
+            chances = work.chances
+            for candidate in range(count):
+                out[candidate] += weight * ((1.0 - floor) * chances[candidate] + floor / count)
+
+
+@kernel
+def read_merits(plan: Plan, notes: Floats, work: Workspace, out: Floats) -> None:
+    """What the member that drew the first slot ranks candidates by."""
+    make_room(work, int(notes[COUNT]))
+    weigh_member(plan, notes, int(notes[HEADER + DRAWER]), int(notes[COUNT]), work)
+    for candidate in range(int(notes[COUNT])):
+        out[candidate] = work.merits[candidate]
+
+
+@kernel
+def read_scores(plan: Plan, notes: Floats, work: Workspace, out: Floats) -> None:
+    """Every candidate's expected reward, averaged over the members by their weights."""
+    for candidate in range(int(notes[COUNT])):
+        out[candidate] = 0.0
+    for member in range(len(plan.floors)):
+        weight, at = notes[weights_at(notes) + member], forecast_at(plan, notes, plan.model_of[member])
+        if weight > 0.0:
+            for candidate in range(int(notes[COUNT])):
+                out[candidate] += weight * expected_reward(int(notes[at + LINK]), notes[at + CENTERS + candidate])
+
+
+@kernel
+def read_advice(plan: Plan, notes: Floats, work: Workspace, everyone: bool, advice: Floats2) -> None:
+    """Each slot's advice, given the slots before it. Members without weight count only for `everyone`.
+
+    The notes are shuffled meanwhile, so no other thread may be reading them.
+    """
+    count, slots = int(notes[COUNT]), int(notes[SLOTS])
+    make_room(work, count)
+    for slot in range(slots):
+        record, left = HEADER + RECORD * slot, count - slot
+        advice[slot, PROBABILITY], advice[slot, MEMBER] = 0.0, notes[record + DRAWER]
+        for member in range(len(plan.floors)):
+            weight, floor, chance = notes[weights_at(notes) + member], floor_of(plan, notes, member), 0.0
+            if weight > 0.0 or everyone:
+                weigh_member(plan, notes, member, left, work)
+                chance = (1.0 - floor) * work.chances[int(notes[record + PLACE])] + floor / left
+            advice[slot, MEMBER_CHANCES + member] = chance
+            advice[slot, PROBABILITY] += weight * chance
+        advice[slot, PROBABILITY] = min(advice[slot, PROBABILITY], 1.0)
+        swap_out(plan, notes, slot)
+    for slot in range(slots - 1, -1, -1):
+        swap_out(plan, notes, slot)

@@ -1,0 +1,1 @@
+"""Ensembles are policies over policies."""

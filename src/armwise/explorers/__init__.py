@@ -1,0 +1,1 @@
+"""Explorers turn a model's centres and spreads into probabilities."""

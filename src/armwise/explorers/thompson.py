@@ -1,0 +1,121 @@
+"""Thompson sampling over independent posteriors, with the true chance that each candidate wins."""
+
+import math
+
+import numpy as np
+from numba.extending import get_cython_function_address
+
+from armwise.compiled.arrays import Floats
+from armwise.compiled.calls import call_c
+from armwise.compiled.dice import Dice, beta, normal, uniform
+from armwise.compiled.kernel import inline, kernel
+from armwise.explorers.base import Explorer, favour_best
+
+_STEP = 1 / 48  # the most probability that one slice of the integral may hold
+_DEEPEST_SPLIT = 48
+_TAIL = 8.0  # standard deviations
+_SMALLEST = 1e-300
+_LEAST_CHANCE = 1e-12
+
+
+class Thompson(Explorer):
+    scale: float
+    beta_cdf_at: int
+
+    @classmethod
+    def gaussian(cls, scale: float = 1.0) -> "Thompson":
+        """Scores are normal: the centre, give or take `scale` spreads."""
+        return cls(_weigh, _sample, scale=scale)
+
+    @classmethod
+    def beta(cls) -> "Thompson":
+        """Scores are beta: the centre is the mean, the spread the sum of both shapes."""
+        from scipy.special import cython_special
+
+        # SciPy exports betainc once for each float type; the capsule's label gives the signature.
+        exported = cython_special.__pyx_capi__
+        name = next(name for name in exported if name.endswith("betainc") and "double (" in repr(exported[name]))
+        return cls(_weigh, _sample, beta_cdf_at=get_cython_function_address(cython_special.__name__, name))
+
+
+@kernel
+def _sample(explorer: Thompson, center: Floats, spread: Floats, dice: Dice, merits: Floats) -> int:
+    best, winner, ties = -math.inf, 0, 0
+    for candidate in range(len(center)):
+        merits[candidate] = mean = center[candidate]
+        if explorer.beta_cdf_at:
+            score = beta(dice, mean * spread[candidate], (1.0 - mean) * spread[candidate])
+        else:
+            score = mean + explorer.scale * spread[candidate] * normal(dice)
+        if score > best:
+            best, winner, ties = score, candidate, 1
+        elif score == best:
+            ties += 1
+            if uniform(dice) * ties < 1.0:
+                winner = candidate
+    return winner
+
+
+@inline
+def _deviation(explorer: Thompson, center: float, spread: float) -> float:
+    if explorer.beta_cdf_at:
+        return math.sqrt(center * (1.0 - center) / (spread + 1.0))
+    return explorer.scale * spread
+
+
+@kernel
+def _log_cdfs(explorer: Thompson, center: Floats, spread: Floats, score: float, out: Floats) -> float:
+    """Write each candidate's log chance of falling below a score; returns the chance that all do."""
+    total = 0.0
+    for candidate in range(len(center)):
+        mean, width = center[candidate], spread[candidate]
+        if explorer.beta_cdf_at:
+            below = call_c(explorer.beta_cdf_at, (mean * width, (1.0 - mean) * width, min(max(score, 0.0), 1.0), 0))
+        else:
+            distance = (score - mean) / max(explorer.scale * width, _SMALLEST)
+            below = 1.0 if distance > _TAIL else 0.5 * math.erfc(-distance * math.sqrt(0.5))
+        out[candidate] = 0.0 if below == 1.0 else math.log(max(below, _SMALLEST))
+        total += out[candidate]
+    return math.exp(total)
+
+
+@kernel
+def _weigh(explorer: Thompson, center: Floats, spread: Floats, turn: int, merits: Floats, chances: Floats) -> None:
+    """Slice the distribution of the winning score, and share each slice by the rise in each log CDF."""
+    count, low, high, widest = len(center), -math.inf, -math.inf, 0.0
+    for candidate in range(count):
+        merits[candidate], chances[candidate] = center[candidate], 0.0
+        reach = _TAIL * _deviation(explorer, center[candidate], spread[candidate])
+        low, high = max(low, center[candidate] - reach), max(high, center[candidate] + 2.0 * reach)
+        widest = max(widest, reach)
+    if not high > low + 1e-13 * abs(low):
+        favour_best(merits, chances)
+        return
+    low -= 1e-9 * widest
+    logs, scores, masses = np.empty((_DEEPEST_SPLIT + 1, count)), np.empty(_DEEPEST_SPLIT), np.empty(_DEEPEST_SPLIT)
+    left = logs[_DEEPEST_SPLIT]
+    mass = _log_cdfs(explorer, center, spread, low, left)
+    depth, scores[0], masses[0] = 0, high, _log_cdfs(explorer, center, spread, high, logs[0])
+    while depth >= 0:
+        gain = masses[depth] - mass
+        # Slices shrink towards both tails, where candidates' shares change fastest.
+        allowed = min(_STEP, max(0.5 * min(masses[depth], 1.0 - mass), 1e-5))
+        if gain > allowed and depth + 1 < _DEEPEST_SPLIT:
+            depth += 1
+            scores[depth] = 0.5 * (low + scores[depth - 1])
+            masses[depth] = _log_cdfs(explorer, center, spread, scores[depth], logs[depth])
+            continue
+        rise = 0.0
+        for candidate in range(count):
+            rise += logs[depth, candidate] - left[candidate]
+        for candidate in range(count):
+            if rise > 0.0:
+                chances[candidate] += gain * (logs[depth, candidate] - left[candidate]) / rise
+            left[candidate] = logs[depth, candidate]
+        low, mass, depth = scores[depth], masses[depth], depth - 1
+    total = 0.0
+    for candidate in range(count):
+        chances[candidate] = max(chances[candidate], _LEAST_CHANCE)
+        total += chances[candidate]
+    for candidate in range(count):
+        chances[candidate] /= total

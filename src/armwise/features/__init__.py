@@ -1,0 +1,1 @@
+"""Raw values and ids as numbers."""

@@ -1,0 +1,1 @@
+"""Models predict a mean and an uncertainty for each candidate, and learn."""

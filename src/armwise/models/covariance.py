@@ -1,0 +1,168 @@
+"""Ridge regressions kept as a triangular square root S of the covariance (P = S Sᵀ) and weights θ.
+
+Updating S (Carlson 1973) instead of P keeps every variance positive, and keeps its precision when
+features differ in size as much as a Unix time and an indicator do.
+"""
+
+import math
+
+import numpy as np
+
+from armwise.compiled.arrays import Floats, Floats2, Floats3
+from armwise.compiled.calls import call_python, reserve
+from armwise.compiled.kernel import inline, kernel
+from armwise.compiled.lanes import LANES, load, padded, repeat, store, total
+from armwise.compiled.memory import memory_limit, require_room
+from armwise.compiled.state import State
+from armwise.compiled.table import Table, add, find, remove
+
+_TOGETHER = 5  # candidates that share each load of S; their sums just fit the vector registers
+
+
+class Regressions(State):
+    """One regression per owner: an action, a user or a cluster."""
+
+    ridge: float
+    owners: Table
+    roots: Floats3  # by owner: S, upper triangular
+    weights: Floats2  # by owner: θ
+    work: Floats2
+    bytes_allowed: int
+    wanted_owners: int
+    owner_name: str
+    scratch = ("ridge", "work", "bytes_allowed", "wanted_owners")
+
+    def __init__(self, ridge: float, owner_name: str) -> None:
+        super().__init__(ridge=ridge, owners=Table(), bytes_allowed=memory_limit(), owner_name=owner_name)
+
+    def widen(self, width: int) -> None:
+        held, old, _ = self.roots.shape
+        width = padded(max(width, old + old // 8))
+        roots = np.zeros((held, width, width))
+        roots[:, :old, :old] = self.roots
+        roots[:, range(old, width), range(old, width)] = self.ridge**-0.5
+        self.roots, self.weights = roots, np.pad(self.weights, ((0, 0), (0, width - old)))
+
+    def fit_work(self, width: int) -> None:
+        self.work = np.zeros((4, width))
+
+    def refuse(self, width: int) -> None:
+        require_room(
+            8 * self.wanted_owners * padded(width) ** 2,
+            f"a covariance of {width:,} features for each of {self.wanted_owners:,} {self.owner_name}s",
+            "use the policy auto, which keeps none, or scope=global, which keeps one",
+        )
+
+    def forget(self, key: int) -> None:
+        row = remove(self.owners, key)
+        if row >= 0:
+            self.roots[row], self.weights[row] = 0, 0
+
+
+@inline
+def require_fit(regressions: Regressions, owners: int, width: int) -> None:
+    """Refuse a model that would grow too large, before any of it is allocated."""
+    if 8.0 * owners * padded(width) ** 2 > regressions.bytes_allowed:
+        regressions.wanted_owners = owners
+        call_python(regressions, "refuse", width)
+
+
+@kernel
+def open_regression(regressions: Regressions, key: int, width: int) -> int:
+    """The row of an owner's regression, made or widened as needed."""
+    if regressions.weights.shape[1] < max(width, 1):
+        call_python(regressions, "widen", max(width, 1))
+    row = find(regressions.owners, key)
+    if row < 0:
+        reserve(regressions, "roots", regressions.owners.rows + 1)
+        reserve(regressions, "weights", regressions.owners.rows + 1)
+        row = add(regressions.owners, key)
+        for column in range(regressions.weights.shape[1]):
+            regressions.roots[row, column, column] = 1.0 / math.sqrt(regressions.ridge)
+    return row
+
+
+@inline
+def dot(left: Floats, right: Floats, width: int) -> float:
+    """A product of two zero-padded vectors."""
+    sums = repeat(0.0)
+    for column in range(0, width, LANES):
+        sums += load(left, column) * load(right, column)
+    return total(sums)
+
+
+@kernel
+def project(root: Floats2, x: Floats, width: int, out: Floats) -> float:
+    """Write Sᵀx and return its squared length, which is the variance xᵀPx."""
+    for column in range(0, width, LANES):
+        store(out, column, 0.0)
+    for feature in range(width):
+        if x[feature] != 0.0:
+            for column in range(feature // LANES * LANES, width, LANES):
+                store(out, column, load(out, column) + load(root, (feature, column)) * x[feature])
+    return dot(out, out, width)
+
+
+@kernel
+def variances(root: Floats2, matrix: Floats2, count: int, width: int, out: Floats) -> None:
+    """xᵀPx for the first `count` rows of a matrix."""
+    last = count - 1
+    for first in range(0, count, _TOGETHER):
+        b, c, d, e = min(first + 1, last), min(first + 2, last), min(first + 3, last), min(first + 4, last)
+        x0, x1, x2, x3, x4 = matrix[first], matrix[b], matrix[c], matrix[d], matrix[e]
+        v0 = v1 = v2 = v3 = v4 = repeat(0.0)
+        for column in range(0, width, LANES):
+            f0 = f1 = f2 = f3 = f4 = repeat(0.0)
+            for feature in range(min(column + LANES, width)):
+                s = load(root, (feature, column))
+                f0 += s * x0[feature]
+                f1 += s * x1[feature]
+                f2 += s * x2[feature]
+                f3 += s * x3[feature]
+                f4 += s * x4[feature]
+            v0, v1, v2, v3, v4 = v0 + f0 * f0, v1 + f1 * f1, v2 + f2 * f2, v3 + f3 * f3, v4 + f4 * f4
+        out[first], out[b], out[c], out[d], out[e] = total(v0), total(v1), total(v2), total(v3), total(v4)
+
+
+@inline
+def work_rows(regressions: Regressions) -> Floats2:
+    if regressions.work.shape[1] != regressions.weights.shape[1]:
+        call_python(regressions, "fit_work", regressions.weights.shape[1])
+    return regressions.work
+
+
+@kernel
+def update(regressions: Regressions, row: int, x: Floats, width: int, target: float, weight: float) -> None:
+    """Add one weighted observation: A += weight·xxᵀ, b += weight·target·x."""
+    root, weights, work = regressions.roots[row], regressions.weights[row], work_rows(regressions)
+    f, keep, mix = work[0], work[1], work[2]
+    project(root, x, width, f)
+    before = 1.0 / weight
+    for column in range(width):
+        keep[column] = before
+        before += f[column] * f[column]
+    for column in range(width):
+        scale = 1.0 / math.sqrt(keep[column] * (keep[column] + f[column] * f[column]))
+        keep[column] *= scale
+        mix[column] = f[column] * scale
+    step = (target - dot(weights, x, width)) / before
+    for feature in range(width):
+        gain, line = 0.0, root[feature]
+        for column in range(np.uint64(feature), np.uint64(width)):
+            old = line[column]
+            line[column] = keep[column] * old - mix[column] * gain
+            gain += old * f[column]
+        weights[feature] += gain * step
+
+
+@kernel
+def fade(regressions: Regressions, row: int, width: int, forgetting: float) -> None:
+    """Weaken the past towards the prior: A ← (1 − f)A + f·ridge·I and b ← (1 − f)b."""
+    root, unit, scale = regressions.roots[row], work_rows(regressions)[3], 1.0 / math.sqrt(1.0 - forgetting)
+    for feature in range(width):
+        for column in range(feature, width):
+            root[feature, column] *= scale
+    for feature in range(width):
+        unit[feature] = 1.0
+        update(regressions, row, unit, width, 0.0, forgetting * regressions.ridge)
+        unit[feature] = 0.0

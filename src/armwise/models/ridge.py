@@ -1,0 +1,154 @@
+"""Ridge regression per action, per user, per cluster of users, or one for everybody."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+
+from armwise.compiled.arrays import Floats
+from armwise.compiled.dice import normal
+from armwise.compiled.kernel import inline, kernel
+from armwise.compiled.lanes import LANES, padded
+from armwise.compiled.table import find
+from armwise.features.columns import Columns, enrol, lay_out
+from armwise.features.event import Event
+from armwise.features.keys import id_key
+from armwise.models.base import Model, Setting
+from armwise.models.clusters import Clusters, cluster_of
+from armwise.models.covariance import (
+    Regressions,
+    dot,
+    fade,
+    open_regression,
+    project,
+    require_fit,
+    update,
+    variances,
+    work_rows,
+)
+
+Scope = Literal["action", "user", "cluster", "global"]
+_ACTION, _USER, _CLUSTER, _GLOBAL = range(4)
+WEIGHT_DRAWS = 32
+
+
+class Ridge(Model):
+    scope: int
+    forgetting: float
+    draw_scale: float
+    columns: Columns
+    regressions: Regressions
+    clusters: Clusters
+
+    def forget_actions(self, keys: list[int]) -> None:
+        for key in keys if self.scope == _ACTION else ():
+            self.regressions.forget(key)
+
+    def forget_user(self, key: int) -> None:
+        self.clusters.forget(key)
+        if self.scope == _USER:
+            self.regressions.forget(key)
+
+
+@dataclass(frozen=True)
+class RidgeRecipe:
+    """With `draw_scale`, the spread is each candidate's share of wins over draws of the shared weights."""
+
+    ridge: float
+    scope: Scope
+    intercept: bool
+    forgetting: float
+    clusters: int
+    draw_scale: float | None = None
+
+    def build(self, setting: Setting) -> Model:
+        return Ridge(
+            _predict if self.draw_scale is None else _predict_by_draws,
+            _learn,
+            scope=get_args(Scope).index(self.scope),
+            forgetting=self.forgetting,
+            draw_scale=self.draw_scale or 0.0,
+            columns=Columns(crossed=self.scope != "action", intercept=self.intercept),
+            regressions=Regressions(self.ridge, "model" if self.scope == "global" else self.scope),
+            clusters=Clusters(setting.graph if self.scope == "cluster" else None, self.clusters, setting.seed),
+        )
+
+
+@inline
+def _owner(model: Ridge, event: Event, candidate: int) -> int:
+    if model.scope == _ACTION:
+        return int(event.keys[candidate])
+    if model.scope == _USER:
+        return event.user
+    return id_key(cluster_of(model.clusters, event.user) + 1)
+
+
+@kernel
+def _predict(model: Ridge, event: Event, center: Floats, spread: Floats) -> None:
+    columns, regressions, count = model.columns, model.regressions, event.count
+    unknown = lay_out(columns, event, 0, count)
+    matrix, novelty, width = columns.matrix, columns.novelty, columns.table.rows
+    shared = model.scope != _ACTION
+    require_fit(regressions, 1 if shared else count, width + unknown)
+    row, prior = find(regressions.owners, _owner(model, event, 0)), 1.0 / regressions.ridge
+    if shared and row >= 0:
+        variances(regressions.roots[row], matrix, count, width, spread)
+    for candidate in range(count):
+        x = matrix[candidate]
+        if not shared:
+            row = find(regressions.owners, event.keys[candidate])
+            if row >= 0:
+                spread[candidate] = project(regressions.roots[row], x, width, work_rows(regressions)[0])
+        if row >= 0:
+            center[candidate] = dot(regressions.weights[row], x, width)
+        else:
+            center[candidate], spread[candidate] = 0.0, dot(x, x, width) * prior
+    for candidate in range(count):
+        spread[candidate] = math.sqrt(spread[candidate] + novelty[candidate] * prior)
+
+
+@kernel
+def _predict_by_draws(model: Ridge, event: Event, center: Floats, spread: Floats) -> None:
+    _predict(model, event, center, spread)
+    regressions, matrix, count, width = model.regressions, model.columns.matrix, event.count, model.columns.table.rows
+    row, prior = find(regressions.owners, _owner(model, event, 0)), 1.0 / math.sqrt(regressions.ridge)
+    projected, noise, scores = np.zeros((count, padded(width))), np.zeros(padded(width) + LANES), np.empty(count)
+    for candidate in range(count):
+        spread[candidate] = 0.0
+        if row >= 0:
+            project(regressions.roots[row], matrix[candidate], width, projected[candidate])
+        else:
+            for column in range(width):
+                projected[candidate, column] = matrix[candidate, column] * prior
+    for _ in range(WEIGHT_DRAWS):
+        for column in range(width):
+            noise[column] = normal(event.dice)
+        best, ties = -math.inf, 0
+        for candidate in range(count):
+            shift = dot(projected[candidate], noise, width)
+            if model.columns.novelty[candidate] > 0.0:
+                shift += math.sqrt(model.columns.novelty[candidate]) * prior * normal(event.dice)
+            scores[candidate] = center[candidate] + model.draw_scale * shift
+            best = max(best, scores[candidate])
+        for candidate in range(count):
+            ties += scores[candidate] == best
+        for candidate in range(count):
+            spread[candidate] += (scores[candidate] == best) / ties
+
+
+@kernel
+def _learn(model: Ridge, event: Event, candidate: int, reward: float, exposure: float) -> float:
+    columns, regressions, owner = model.columns, model.regressions, _owner(model, event, candidate)
+    unknown = lay_out(columns, event, candidate, candidate + 1)
+    owners = regressions.owners.rows - regressions.owners.free + (find(regressions.owners, owner) < 0)
+    require_fit(regressions, owners, columns.table.rows + unknown)
+    if unknown > 0:
+        enrol(columns, event, candidate)
+    x, width = columns.matrix[candidate], columns.table.rows
+    row = open_regression(regressions, owner, width)
+    expected = dot(regressions.weights[row], x, width)
+    if model.forgetting > 0.0:
+        fade(regressions, row, width, model.forgetting)
+    update(regressions, row, x, width, reward / exposure, exposure)
+    return expected
