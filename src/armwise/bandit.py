@@ -14,6 +14,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from armwise.checks import whole_number
 from armwise.compiled.arrays import Floats, Floats2
 from armwise.compiled.kernel import unchecked
 from armwise.data.graphs import friend_keys
@@ -61,9 +62,9 @@ class Bandit:
         policy = as_policy(policy)
         if policy.needs_graph and graph is None:
             raise ValueError(f"{policy} needs to know who is friends with whom: pass graph=[(user, friend), ...]")
-        seed = secrets.randbits(63) if seed is None else _whole_number("seed", seed, 0, 2**63 - 1)
+        seed = secrets.randbits(63) if seed is None else whole_number("seed", seed, 0)
         setting = Setting(seed, None if graph is None else friend_keys(graph))
-        self._assemble(policy, setting, _whole_number("replica", replica, 0, 2**63 - 1), categorical)
+        self._assemble(policy, setting, whole_number("replica", replica, 0), categorical)
 
     def _assemble(self, policy: Policy, setting: Setting, replica: int, categorical: Iterable[str]) -> None:
         self.policy, self.seed, self.replica = policy, setting.seed, replica
@@ -95,7 +96,7 @@ class Bandit:
         or nothing for all stored items. `context` is a dict, a vector or a sparse row.
         """
         if type(k) is not int or not 0 < k <= MAX_SLOTS:
-            k = _whole_number("k", k, 1, MAX_SLOTS)
+            k = whole_number("k", k, 1, MAX_SLOTS)
         situation, offer, engine = pack((user, context)), self._offer, self.engine
         with self._lock:
             try:
@@ -156,7 +157,7 @@ class Bandit:
         `features` describes the action, if it is not a stored item; `position` is its slot, from 1.
         """
         action, reward = plain_id(action), self.checked_reward(reward)
-        slot = NO_SLOT if position is None else _whole_number("position", position, 1, MAX_SLOTS) - 1
+        slot = NO_SLOT if position is None else whole_number("position", position, 1, MAX_SLOTS) - 1
         situation = pack((user, context))
         with self._lock:
             shown = pack({action: self._offer.catalog.features_of(action) if features is None else features})
@@ -224,7 +225,7 @@ class Bandit:
         if saved.text(whole=True) != description.policy and policy is not None:
             raise ValueError(f"{path} holds the policy {description.policy}, not {saved}")
         if replica is not None:
-            description.replica = _whole_number("replica", replica, 0, 2**63 - 1)
+            description.replica = whole_number("replica", replica, 0)
         return cls._restored(saved, description, arrays)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -308,9 +309,3 @@ load = Bandit.load
 
 def _learned_twice(decision: Decision) -> ValueError:
     return ValueError(f"decision {decision.id} has been learned already: add its rewards up and learn it once")
-
-
-def _whole_number(name: str, value: Any, least: int, most: int) -> int:
-    if not isinstance(value, numbers.Integral) or isinstance(value, bool) or not least <= int(value) <= most:
-        raise ValueError(f"{name} must be a whole number from {least} to {most:,}, not {value!r:.60}")
-    return int(value)

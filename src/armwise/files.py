@@ -1,4 +1,4 @@
-"""Replace a file whole or not at all."""
+"""Where armwise keeps its own files, and how it replaces a file whole or not at all."""
 
 import os
 import shutil
@@ -6,6 +6,12 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+import platformdirs
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("ARMWISE_CACHE_DIR") or platformdirs.user_cache_dir("armwise"))
 
 
 @contextmanager

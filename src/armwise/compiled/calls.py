@@ -7,8 +7,9 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
 
-from armwise.compiled.arrays import Bytes
+from armwise.compiled.arrays import Bytes, Floats
 from armwise.compiled.typing import WORD, word_at
 
 
@@ -80,11 +81,25 @@ def _call_c(typing: Any, address: Any, arguments: Any) -> Any:
 
 def _as_array(typing: Any, data: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        context.nrt.incref(builder, data, arguments[0])
+        if context.enable_nrt:
+            context.nrt.incref(builder, data, arguments[0])
         return arguments[0]
 
     return types.uint8[::1](data), build
 
+
+def _floats_at(typing: Any, data: Any, at: Any, count: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        start = builder.gep(context.make_array(data)(context, builder, arguments[0]).data, [arguments[1]])
+        view = context.make_array(signature.return_type)(context, builder)
+        populate_array(view, builder.bitcast(start, view.data.type), [arguments[2]], [WORD(8)], WORD(8), None)
+        return view._getvalue()
+
+    return types.Array(types.float64, 1, "C", aligned=False)(data, types.int64, types.int64), build
+
+
+floats_at: Callable[[Bytes, int, int], Floats] = intrinsic(_floats_at)
+"""`floats_at(data, at, count)` views raw doubles, which need not be aligned."""
 
 as_array: Callable[[bytes], Bytes] = intrinsic(_as_array)
 """View bytes as the array type that readers take. Numba lays both out alike; never write to the view."""

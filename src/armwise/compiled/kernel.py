@@ -1,9 +1,8 @@
-"""The two decorators that own every compiler option and the on-disk cache."""
+"""The decorators that own every compiler option and the on-disk cache."""
 
 import contextlib
 import functools
 import hashlib
-import os
 import re
 import sys
 from collections.abc import Callable
@@ -11,12 +10,12 @@ from pathlib import Path
 from typing import Any, TypeVar, cast, get_type_hints
 
 import numba
-import platformdirs
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 from numba.extending import register_jitable
 
 from armwise.compiled.typing import compiled_type
+from armwise.files import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -49,9 +48,8 @@ class _Kernel(CPUDispatcher):
         return self
 
     def _open_cache(self) -> None:
-        folder = os.environ.get("ARMWISE_CACHE_DIR") or platformdirs.user_cache_dir("armwise")
         usual = numba.config.CACHE_DIR
-        numba.config.CACHE_DIR = str(Path(folder, "kernels", _fingerprint(self.py_func.__module__)))
+        numba.config.CACHE_DIR = str(cache_folder() / "kernels" / _fingerprint(self.py_func.__module__))
         # With no writable folder the kernel still runs; it only compiles in every process.
         with contextlib.suppress(RuntimeError):
             self.enable_caching()
@@ -59,8 +57,21 @@ class _Kernel(CPUDispatcher):
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function for its annotated types. It releases the GIL and is cached on disk."""
-    return cast(Function, _Kernel(function, targetoptions={"nopython": True, "nogil": True, **_OPTIONS}))
+    """Compile a function for its annotated types. It releases the GIL and is cached on disk.
+
+    It cannot make arrays: counting no references makes it quicker to compile and to run.
+    """
+    return _compiled(function, allocates=False)
+
+
+def allocating_kernel(function: Function) -> Function:
+    """A kernel that may make arrays for its own use."""
+    return _compiled(function, allocates=True)
+
+
+def _compiled(function: Function, *, allocates: bool) -> Function:
+    options = {"nopython": True, "nogil": True, "_nrt": allocates, **_OPTIONS}
+    return cast(Function, _Kernel(function, targetoptions=options))
 
 
 def inline(function: Function) -> Function:

@@ -8,7 +8,7 @@ from numba.extending import get_cython_function_address
 from armwise.compiled.arrays import Floats
 from armwise.compiled.calls import call_c
 from armwise.compiled.dice import Dice, beta, normal, uniform
-from armwise.compiled.kernel import inline, kernel
+from armwise.compiled.kernel import allocating_kernel, inline, kernel
 from armwise.explorers.base import Explorer, favour_best
 
 _STEP = 1 / 48  # the most probability that one slice of the integral may hold
@@ -79,7 +79,7 @@ def _log_cdfs(explorer: Thompson, center: Floats, spread: Floats, score: float, 
     return math.exp(total)
 
 
-@kernel
+@allocating_kernel
 def _weigh(explorer: Thompson, center: Floats, spread: Floats, turn: int, merits: Floats, chances: Floats) -> None:
     """Slice the distribution of the winning score, and share each slice by the rise in each log CDF."""
     count, low, high, widest = len(center), -math.inf, -math.inf, 0.0

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from armwise.compiled.arrays import Bytes, Floats, Ints, Ints2
-from armwise.compiled.calls import call_python, reserve
+from armwise.compiled.calls import call_python, floats_at, reserve
 from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.state import State
 from armwise.compiled.table import find
@@ -210,7 +210,7 @@ def _name_element(encoder: Encoder, key: int, index: int) -> None:
     remember(encoder.names, key, path, 0, stop + 1)
 
 
-@inline
+@kernel
 def _add_element(encoder: Encoder, field: int, index: int, kind: int, value: float, out: Features) -> None:
     _require_finite(encoder, value)
     key = element_key(field, index, kind | encoder.side)
@@ -226,7 +226,7 @@ def require_length(encoder: Encoder, field: int, length: int) -> None:
         call_python(encoder, "refuse", CHANGED_LENGTH)
 
 
-@kernel
+@inline
 def read_vector(encoder: Encoder, values: Floats, field: int, out: Features) -> None:
     require_length(encoder, field, len(values))
     for index in range(len(values)):
@@ -269,7 +269,7 @@ def read_features(encoder: Encoder, data: Bytes, at: int, side: int, out: Featur
         elif kind == LIST:
             at = _read_list(encoder, data, at, number, field, out)
         elif kind in (VECTOR, SPARSE):
-            values = data[at : at + number].view(np.float64)
+            values = floats_at(data, at, number // 8)
             at += number
             if kind == SPARSE:
                 require_length(encoder, field, int(values[0]))

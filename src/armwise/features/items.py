@@ -152,8 +152,7 @@ def read_array(items: Items, encoder: Encoder, array: Floats2) -> None:
     for row in range(count):
         for column in range(width):
             dense[row + 1, column] = array[row, column]
-    for value in array.reshape(-1):
-        faults += not abs(value) <= LARGEST_NUMBER
+            faults += not abs(array[row, column]) <= LARGEST_NUMBER
     if faults:
         call_python(encoder, "refuse", NOT_FINITE)
 

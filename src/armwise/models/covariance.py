@@ -72,6 +72,7 @@ def open_regression(regressions: Regressions, key: int, width: int) -> int:
     """The row of an owner's regression, made or widened as needed."""
     if regressions.weights.shape[1] < max(width, 1):
         call_python(regressions, "widen", max(width, 1))
+    prepare_work(regressions)
     row = find(regressions.owners, key)
     if row < 0:
         reserve(regressions, "roots", regressions.owners.rows + 1)
@@ -125,16 +126,15 @@ def variances(root: Floats2, matrix: Floats2, count: int, width: int, out: Float
 
 
 @inline
-def work_rows(regressions: Regressions) -> Floats2:
+def prepare_work(regressions: Regressions) -> None:
     if regressions.work.shape[1] != regressions.weights.shape[1]:
         call_python(regressions, "fit_work", regressions.weights.shape[1])
-    return regressions.work
 
 
 @kernel
 def update(regressions: Regressions, row: int, x: Floats, width: int, target: float, weight: float) -> None:
     """Add one weighted observation: A += weight·xxᵀ, b += weight·target·x."""
-    root, weights, work = regressions.roots[row], regressions.weights[row], work_rows(regressions)
+    root, weights, work = regressions.roots[row], regressions.weights[row], regressions.work
     f, keep, mix = work[0], work[1], work[2]
     project(root, x, width, f)
     before = 1.0 / weight
@@ -158,7 +158,7 @@ def update(regressions: Regressions, row: int, x: Floats, width: int, target: fl
 @kernel
 def fade(regressions: Regressions, row: int, width: int, forgetting: float) -> None:
     """Weaken the past towards the prior: A ← (1 − f)A + f·ridge·I and b ← (1 − f)b."""
-    root, unit, scale = regressions.roots[row], work_rows(regressions)[3], 1.0 / math.sqrt(1.0 - forgetting)
+    root, unit, scale = regressions.roots[row], regressions.work[3], 1.0 / math.sqrt(1.0 - forgetting)
     for feature in range(width):
         for column in range(feature, width):
             root[feature, column] *= scale

@@ -8,7 +8,7 @@ import numpy as np
 
 from armwise.compiled.arrays import Floats
 from armwise.compiled.dice import normal
-from armwise.compiled.kernel import inline, kernel
+from armwise.compiled.kernel import allocating_kernel, inline, kernel
 from armwise.compiled.lanes import LANES, padded
 from armwise.compiled.table import find
 from armwise.features.columns import Columns, enrol, lay_out
@@ -25,7 +25,7 @@ from armwise.models.covariance import (
     require_fit,
     update,
     variances,
-    work_rows,
+    prepare_work,
 )
 
 Scope = Literal["action", "user", "cluster", "global"]
@@ -91,6 +91,7 @@ def _predict(model: Ridge, event: Event, center: Floats, spread: Floats) -> None
     matrix, novelty, width = columns.matrix, columns.novelty, columns.table.rows
     shared = model.scope != _ACTION
     require_fit(regressions, 1 if shared else count, width + unknown)
+    prepare_work(regressions)
     row, prior = find(regressions.owners, _owner(model, event, 0)), 1.0 / regressions.ridge
     if shared and row >= 0:
         variances(regressions.roots[row], matrix, count, width, spread)
@@ -99,7 +100,7 @@ def _predict(model: Ridge, event: Event, center: Floats, spread: Floats) -> None
         if not shared:
             row = find(regressions.owners, event.keys[candidate])
             if row >= 0:
-                spread[candidate] = project(regressions.roots[row], x, width, work_rows(regressions)[0])
+                spread[candidate] = project(regressions.roots[row], x, width, regressions.work[0])
         if row >= 0:
             center[candidate] = dot(regressions.weights[row], x, width)
         else:
@@ -108,7 +109,7 @@ def _predict(model: Ridge, event: Event, center: Floats, spread: Floats) -> None
         spread[candidate] = math.sqrt(spread[candidate] + novelty[candidate] * prior)
 
 
-@kernel
+@allocating_kernel
 def _predict_by_draws(model: Ridge, event: Event, center: Floats, spread: Floats) -> None:
     _predict(model, event, center, spread)
     regressions, matrix, count, width = model.regressions, model.columns.matrix, event.count, model.columns.table.rows

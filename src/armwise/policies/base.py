@@ -76,6 +76,15 @@ class Policy:
                 arguments.append(f"{parameter.name}={_spelled(value, whole)}")
         return f"{self.name}({', '.join(arguments)})" if arguments else self.name
 
+    @classmethod
+    def synopsis(cls) -> dict[str, str]:
+        parameters = [
+            parameter.name if parameter.default in (MISSING, ()) else f"{parameter.name}={_spelled(parameter.default, False)}"
+            for parameter in dataclasses.fields(cls)
+            if parameter.name != "floor"
+        ]
+        return {"policy": cls.name, "parameters": ", ".join(parameters), "summary": str(cls.__doc__).splitlines()[0]}
+
     def __repr__(self) -> str:
         return self.text()
 

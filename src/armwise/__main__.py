@@ -1,0 +1,3 @@
+from armwise.cli import main
+
+main()

@@ -1,0 +1,20 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Policies = Annotated[
+    list[str] | None,
+    typer.Option("--policy", metavar="TEXT", help="A policy, such as 'linucb(alpha=0.3)'. Repeat it to compare."),
+]
+Seed = Annotated[int, typer.Option(help="The first seed.")]
+Runs = Annotated[int, typer.Option(help="How many seeds to run.")]
+Workers = Annotated[int | None, typer.Option(help="Threads to use. [default: all cores]")]
+Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a self-contained HTML report.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
+Ignore = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A column to leave out. Repeatable.")]
+Categorical = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="A column whose numbers are categories. Repeatable.")
+]

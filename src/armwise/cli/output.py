@@ -1,0 +1,75 @@
+"""Tables, JSON and progress on the terminal."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_PIPED_WIDTH = 200
+
+
+class Result(Protocol):
+    """Anything that a command compares."""
+
+    @property
+    def title(self) -> str: ...
+    @property
+    def verdict(self) -> str: ...
+    def summary(self) -> "pl.DataFrame": ...
+    def to_dict(self) -> dict[str, Any]: ...
+    def report(self, path: Path) -> None: ...
+
+
+def print_json(value: Any) -> None:
+    import msgspec
+
+    print(msgspec.json.format(msgspec.json.encode(value)).decode())
+
+
+def printable(value: object) -> str:
+    """Users' text with its control characters spelled out, so that it cannot drive the terminal."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in str(value))
+
+
+def print_table(table: "pl.DataFrame", title: str | None = None, *, text_columns: int = 1) -> None:
+    """Print a frame of formatted cells; the first `text_columns` are aligned left."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    drawn = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for index, head in enumerate(table.columns):
+        drawn.add_column(printable(head), justify="left" if index < text_columns else "right", overflow="fold")
+    for row in table.iter_rows():
+        drawn.add_row(*("–" if cell is None else printable(cell) for cell in row))
+    if title:
+        print(printable(title))
+    width = None if sys.stdout.isatty() else _PIPED_WIDTH
+    Console(markup=False, highlight=False, emoji=False, width=width).print(drawn)
+
+
+def show(result: Result, report: Path | None, as_json: bool) -> None:
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        print_table(result.summary(), result.title)
+        print(printable(result.verdict))
+    if report:
+        result.report(report)
+        print(f"Report: {report}", file=sys.stderr if as_json else sys.stdout)
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
+    """Yield a function that takes the share done. Nothing is drawn unless standard error is a terminal."""
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+    columns = (SpinnerColumn(), *Progress.get_default_columns()[:3], TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task(label, total=1)
+        yield lambda share: bar.update(task, completed=share)

@@ -1,0 +1,1 @@
+"""Comparing policies: on worlds, and on logs."""

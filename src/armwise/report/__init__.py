@@ -1,0 +1,1 @@
+"""Charts and self-contained HTML pages. It knows nothing of bandits."""
