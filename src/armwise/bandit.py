@@ -3,6 +3,7 @@
 import copy
 import functools
 import itertools
+import math
 import numbers
 import os
 import secrets
@@ -138,7 +139,9 @@ class Bandit:
                 self._lesson.advice = self._advice(decision, any(rewards))
             if len(rewards) > 1:
                 self._lesson.slate_rewards = np.array(rewards)
-            if not self._teach(decision._situation, decision._shown, decision.actions, rewards[0], NO_SLOT, decision._number):
+            if not self._teach(
+                decision._situation, decision._shown, decision.actions, rewards[0], NO_SLOT, decision._number
+            ):
                 raise _learned_twice(decision)
             decision._pupil = self._identity
 
@@ -163,25 +166,25 @@ class Bandit:
             shown = pack({action: self._offer.catalog.features_of(action) if features is None else features})
             self._teach(situation, shown, [action], reward, slot, 0)
 
-    def learn_batch(self, batch: LogBatch) -> None:
-        """Learn a batch of events that something else decided."""
+    def learn_batch(self, batch: LogBatch, *, again: bool = False) -> None:
+        """Learn a batch of events that something else decided. `again` is a further round over learned ones."""
         check_rewards(batch.rewards, self._clicks_only, repr(self.policy))
         with self._lock:
             names = self.engine.encoder.names
             names.check_fits(batch.names)
             with reading(self.engine, batch, batch):
-                absorb(self.engine, batch)
+                absorb(self.engine, batch, again)
             names.merge(batch.names)
 
     def checked_reward(self, reward: Any) -> float:
         """A reward as a float, or a `ValueError` if this policy cannot learn it."""
-        if type(reward) is not float:
-            if not isinstance(reward, numbers.Number | np.bool_) or isinstance(reward, complex):
-                raise reward_error(reward, repr(self.policy))
-            reward = float(max(min(reward, 1e300), -1e300)) if type(reward) is int else float(reward)  # type: ignore[arg-type]
-        if reward != 0.0 and reward != 1.0 and (self._clicks_only or not abs(reward) <= LARGEST_NUMBER):
-            raise reward_error(reward, repr(self.policy))
-        return reward
+        try:
+            number = math.nan if isinstance(reward, str | bytes) else float(reward)
+        except (TypeError, OverflowError):
+            number = math.nan
+        if number != 0.0 and number != 1.0 and (self._clicks_only or not abs(number) <= LARGEST_NUMBER):
+            raise reward_error(reward if math.isnan(number) else number, repr(self.policy))
+        return number
 
     def set_items(self, items: Any, *, id_column: str | None = None) -> None:
         """Store or replace items' features: a mapping of id to features, a table, or a list of bare ids."""
@@ -216,7 +219,9 @@ class Bandit:
             write_model(path, *self._contents())
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], *, policy: PolicyLike | None = None, replica: int | None = None) -> "Bandit":
+    def load(
+        cls, path: str | os.PathLike[str], *, policy: PolicyLike | None = None, replica: int | None = None
+    ) -> "Bandit":
         """Open a saved bandit. Files hold no code, so one with a Python policy needs it passed as `policy`."""
         description, arrays = read_model(path)
         if policy is None and any(state is not None for state in description.python_states):
@@ -261,7 +266,9 @@ class Bandit:
             bandit.set_items(items)
         return bandit
 
-    def _teach(self, situation: bytes, shown: bytes, ids: list[ActionId], reward: float, slot: int, number: int) -> bool:
+    def _teach(
+        self, situation: bytes, shown: bytes, ids: list[ActionId], reward: float, slot: int, number: int
+    ) -> bool:
         """Returns False if the decision had been learned already."""
         engine = self.engine
         engine.told.ids = ids
@@ -284,7 +291,9 @@ class Bandit:
         rewards = dict.fromkeys(map(str, decision.actions), 0.0)
         for action, reward in by_action.items():
             if str(action) not in rewards:
-                raise ValueError(f"{action!r} was not shown, so it cannot be rewarded; shown: {decision.actions!r:.200}")
+                raise ValueError(
+                    f"{action!r} was not shown, so it cannot be rewarded; shown: {decision.actions!r:.200}"
+                )
             rewards[str(action)] += self.checked_reward(reward)
         return [self.checked_reward(reward) for reward in rewards.values()]
 

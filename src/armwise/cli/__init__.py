@@ -1,11 +1,11 @@
 """The `armwise` command. Commands import what they need when they run, so that `--help` is quick."""
 
+import importlib
+import importlib.util
 import sys
 import warnings
 
 import typer
-
-from armwise.cli import demo, policies, simulate
 
 app = typer.Typer(
     help="Pick what to show and learn from the response.\n\nExample: armwise demo",
@@ -14,9 +14,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(demo.demo)
-app.command()(simulate.simulate)
-app.command()(policies.policies)
+reproduce = typer.Typer(
+    help="Rerun a paper's experiments.\n\nExample: armwise reproduce hypertsfb --quick",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+app.add_typer(reproduce, name="reproduce")
+for _group, _names in (
+    (app, ("demo", "simulate", "evaluate", "train", "recommend", "explain", "serve", "export", "policies")),
+    (reproduce, ("adalinucb", "hypertsfb")),
+):
+    for _name in _names:
+        if importlib.util.find_spec(f"armwise.cli.{_name}"):
+            _group.command()(getattr(importlib.import_module(f"armwise.cli.{_name}"), _name))
 
 
 def main(arguments: list[str] | None = None) -> None:

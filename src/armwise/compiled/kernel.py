@@ -1,14 +1,17 @@
 """The decorators that own every compiler option and the on-disk cache."""
 
 import contextlib
+import copy
 import functools
 import hashlib
+import inspect
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast, get_type_hints
 
+import llvmlite.binding
 import numba
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
@@ -23,6 +26,7 @@ _SOURCE_ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (armwise[\w.]*) import (\w+)?", re.MULTILINE)
 # Sums may be reordered and fused, but NaN and infinity keep their meaning.
 _OPTIONS = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INLINED: set[Callable[..., Any]] = set()
 
 
 class _Kernel(CPUDispatcher):
@@ -38,14 +42,26 @@ class _Kernel(CPUDispatcher):
     def compile(self, signature: Any = None) -> Any:
         with global_compiler_lock:
             if not self.overloads:
+                for callee in _kernels_named_in(self.py_func):
+                    callee.compile()
                 self._open_cache()
                 super().compile(self.declared)
                 self.disable_compile()
+                self._export()
         return next(iter(self.overloads.values())).entry_point
 
     def _compile_for_args(self, *arguments: Any, **options: Any) -> Any:
         self.compile()
         return self
+
+    def _export(self) -> None:
+        """Let callers reach this code by name. Numba would otherwise compile a copy of it into each one."""
+        (result,) = self.overloads.values()
+        self.address = int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
+        description = copy.copy(result.fndesc)
+        description.mangled_name = f"{self.py_func.__module__}.{self.py_func.__qualname__}"
+        llvmlite.binding.add_symbol(description.mangled_name, self.address)
+        self.targetctx.insert_user_function(result.entry_point, description, ())
 
     def _open_cache(self) -> None:
         usual = numba.config.CACHE_DIR
@@ -76,6 +92,7 @@ def _compiled(function: Function, *, allocates: bool) -> Function:
 
 def inline(function: Function) -> Function:
     """Mark a small function that only kernels call. It is compiled into each caller."""
+    _INLINED.add(function)
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
@@ -87,8 +104,17 @@ def unchecked(function: Function) -> Function:
 def address_of(function: Callable[..., Any]) -> int:
     """Where a kernel's code lies, for `invoke`."""
     unchecked(function)
-    (result,) = cast(_Kernel, function).overloads.values()
-    return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
+    return cast(_Kernel, function).address
+
+
+def _kernels_named_in(function: Callable[..., Any]) -> Iterator[_Kernel]:
+    """The kernels that a function calls, itself or through inlined functions; each by its bare name."""
+    for name in function.__code__.co_names:
+        found = function.__globals__.get(name)
+        if isinstance(found, _Kernel):
+            yield found
+        elif inspect.isfunction(found) and found in _INLINED:
+            yield from _kernels_named_in(found)
 
 
 @functools.cache

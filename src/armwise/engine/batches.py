@@ -13,6 +13,7 @@ from armwise.features.batch import Batch, LogBatch, load_situation
 from armwise.features.encoder import LARGEST_NUMBER
 from armwise.features.event import resize
 from armwise.features.items import KEY
+from armwise.models.base import revisit
 
 
 @contextmanager
@@ -47,8 +48,8 @@ def reward_error(reward: object, policy: str) -> ValueError:
 
 
 @kernel
-def absorb(engine: Engine, batch: LogBatch) -> None:
-    """Learn events that something else decided."""
+def absorb(engine: Engine, batch: LogBatch, again: bool) -> None:
+    """Learn events that something else decided, or show them `again` to the models that gain from that."""
     event, no_advice = engine.told, batch.rewards[:0]
     event.has_rewards = False
     for index in range(batch.size):
@@ -57,4 +58,8 @@ def absorb(engine: Engine, batch: LogBatch) -> None:
         row = batch.pool_rows[batch.pool_spans[index, 0] + batch.shown[index]]
         event.rows[0], event.keys[0] = row, batch.items.rows[row, KEY]
         slot = batch.slots[index] if len(batch.slots) else NO_SLOT
-        teach(engine, 0, slot, batch.rewards[index], no_advice, row)
+        if not again:
+            teach(engine, 0, slot, batch.rewards[index], no_advice, row)
+            continue
+        for model in range(engine.plan.models):
+            revisit(engine.models[model], event, 0, batch.rewards[index])

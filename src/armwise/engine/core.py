@@ -100,7 +100,13 @@ def foresee(engine: Engine, slots: int, notes: Floats) -> None:
 @kernel
 def draw(engine: Engine, notes: Floats) -> None:
     """Fill the slots without replacement. The first slot's merits are left in `work.first_merits`."""
-    plan, work, dice, count, slots = engine.plan, engine.work, engine.asked.dice, int(notes[COUNT]), int(notes[SLOTS])
+    plan, work, dice, count, slots = (
+        engine.plan,
+        engine.work,
+        engine.asked.dice,
+        int(notes[COUNT]),
+        int(notes[SLOTS]),
+    )
     make_room(work, count)
     order, merits, first_merits, alone = work.order, work.merits, work.first_merits, len(plan.floors) == 1
     for candidate in range(count):

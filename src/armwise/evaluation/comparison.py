@@ -93,7 +93,9 @@ class Comparison:
         earned = f"{figures['reward'].mean:,.0f}" + ("" if np.isnan(relative) else f", {relative:.2f}× random")
         if not others:
             return f"{best} earned {earned}."
-        leads = [ours.reward - theirs.reward for ours, theirs in zip(self.runs[best], self.runs[others[0]], strict=True)]
+        leads = [
+            ours.reward - theirs.reward for ours, theirs in zip(self.runs[best], self.runs[others[0]], strict=True)
+        ]
         lead = over_seeds(leads, 1 - 0.05 / len(others))
         if np.isnan(lead.low):
             return f"{best} earned the most ({earned}), but one run cannot tell skill from luck."

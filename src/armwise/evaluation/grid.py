@@ -18,7 +18,8 @@ MAX_RUNS = 10_000
 def distinct_policies(policies: PolicyLike | Sequence[PolicyLike]) -> dict[str, Policy]:
     """Policies by label. Equal text counts once; Python policies of one class are numbered."""
     labelled: dict[str, Policy] = {}
-    for policy in map(as_policy, policies if isinstance(policies, list | tuple) else [policies]):  # type: ignore[list-item]
+    listed = [policies] if isinstance(policies, PolicyLike) else policies
+    for policy in map(as_policy, listed):
         if policy not in labelled.values():
             alike = sum(repr(other) == repr(policy) for other in labelled.values())
             labelled[f"{policy} #{alike + 1}" if alike else repr(policy)] = policy

@@ -88,7 +88,11 @@ def _earned(batch: WorldBatch, index: int, candidate: int, slot: int) -> float:
 def _tally(player: Player, trace: Trace, index: int) -> None:
     batch, event, weights, leaders = trace.batch, player.engine.asked, player.slot_weights, player.leaders
     expected, start, count = batch.expected, batch.outcome_starts[index], event.count
-    merits, picks, sums = player.engine.work.first_merits, trace.picks[index], player.sums[player.played // player.bucket]
+    merits, picks, sums = (
+        player.engine.work.first_merits,
+        trace.picks[index],
+        player.sums[player.played // player.bucket],
+    )
     total = 0.0
     for slot in range(len(leaders)):
         leaders[slot] = -math.inf

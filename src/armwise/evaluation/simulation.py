@@ -57,9 +57,7 @@ def simulate(
 
 
 def _run(world: World, bucket: int, full_feedback: bool, keep: bool, policies: list[Policy], seed: int) -> list[Run]:
-    bandits = [
-        Bandit(policy, seed=seed, graph=world.friends if policy.needs_graph else None) for policy in policies
-    ]
+    bandits = [Bandit(policy, seed=seed, graph=world.friends if policy.needs_graph else None) for policy in policies]
     players = [Player(bandit, world, bucket, full_feedback=full_feedback) for bandit in bandits]
     for batch in world.batches(seed):
         for player in players:

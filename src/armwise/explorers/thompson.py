@@ -92,7 +92,11 @@ def _weigh(explorer: Thompson, center: Floats, spread: Floats, turn: int, merits
         favour_best(merits, chances)
         return
     low -= 1e-9 * widest
-    logs, scores, masses = np.empty((_DEEPEST_SPLIT + 1, count)), np.empty(_DEEPEST_SPLIT), np.empty(_DEEPEST_SPLIT)
+    logs, scores, masses = (
+        np.empty((_DEEPEST_SPLIT + 1, count)),
+        np.empty(_DEEPEST_SPLIT),
+        np.empty(_DEEPEST_SPLIT),
+    )
     left = logs[_DEEPEST_SPLIT]
     mass = _log_cdfs(explorer, center, spread, low, left)
     depth, scores[0], masses[0] = 0, high, _log_cdfs(explorer, center, spread, high, logs[0])

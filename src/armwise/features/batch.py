@@ -55,6 +55,8 @@ class LogBatch(Batch):
     rewards: Floats
     probabilities: Floats  # empty if the log has none
     slots: Ints  # by event, counted from 0; empty if the log has none
+    weights: Floats  # by event: how many it stands for, where the logger dropped some; empty for 1 each
+    due: Ints  # by event: how many of the whole log's events pass before its reward is known; empty for at once
 
 
 def spans_of(offsets: Ints) -> Ints2:
@@ -70,7 +72,12 @@ def load_situation(event: Event, batch: Batch, index: int) -> None:
     context.count = batch.context_spans[index, 1] - start
     reserve(context, "keys", context.count)
     reserve(context, "values", context.count)
-    keys, values, from_keys, from_values = context.keys, context.values, batch.context_keys, batch.context_values
+    keys, values, from_keys, from_values = (
+        context.keys,
+        context.values,
+        batch.context_keys,
+        batch.context_values,
+    )
     for entry in range(context.count):
         keys[entry], values[entry] = from_keys[start + entry], from_values[start + entry]
 

@@ -83,9 +83,7 @@ def _place(columns: Columns, left: int, right: int, value: float, at: int, enrol
         if not enrolling:
             columns.matrix[at, column] += value
         return 0
-    if (right != 0 and _is_ignored(columns, right, enrolling)) or (
-        not is_id and _is_ignored(columns, left, enrolling)
-    ):
+    if (right != 0 and _is_ignored(columns, right, enrolling)) or (not is_id and _is_ignored(columns, left, enrolling)):
         return 0
     if enrolling:
         column = add(columns.table, key)

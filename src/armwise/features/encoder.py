@@ -63,7 +63,17 @@ class Encoder(State):
     expected: int
     frames: Ints2  # per open dict or list: values left, path length, path hash, whether a dict
     listed_tags: Ints
-    scratch = ("categorical", "naming", "side", "path", "path_length", "found", "expected", "frames", "listed_tags")
+    scratch = (
+        "categorical",
+        "naming",
+        "side",
+        "path",
+        "path_length",
+        "found",
+        "expected",
+        "frames",
+        "listed_tags",
+    )
 
     def __init__(self, categorical: Iterable[str] = ()) -> None:
         self.categorical_names = [categorical] if isinstance(categorical, str) else list(categorical)

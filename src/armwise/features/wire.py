@@ -144,4 +144,9 @@ def _rare_token(data: Bytes, at: int) -> tuple[int, int, float, int]:
     else:
         return OTHER, 0, 0.0, at
     code = data[at + size]
-    return (VECTOR if code == VECTOR_CODE else SPARSE if code == SPARSE_CODE else OTHER), length, 0.0, at + size + 1
+    return (
+        (VECTOR if code == VECTOR_CODE else SPARSE if code == SPARSE_CODE else OTHER),
+        length,
+        0.0,
+        at + size + 1,
+    )

@@ -25,10 +25,11 @@ class Model(State):
 
     predict_at: int
     learn_at: int
+    revisit_at: int  # optional: `revisit(model, event, candidate, reward)` meets a learned event again
     link: int
     floor: float  # uniform exploration that the model itself asks for
     slot_totals: Floats2  # kept by engine.slots
-    scratch = ("predict_at", "learn_at")
+    scratch = ("predict_at", "learn_at", "revisit_at")
 
     def __init__(self, predict: Callable[..., None], learn: Callable[..., float], **fields: Any) -> None:
         super().__init__(predict_at=address_of(predict), learn_at=address_of(learn), **fields)
@@ -69,6 +70,12 @@ def predict(model: Model, event: Event, center: Floats, spread: Floats) -> None:
 @inline
 def learn(model: Model, event: Event, candidate: int, reward: float, exposure: float) -> float:
     return invoke_for_float(model.learn_at, (model, event, np.int64(candidate), float(reward), float(exposure)))
+
+
+@inline
+def revisit(model: Model, event: Event, candidate: int, reward: float) -> None:
+    if model.revisit_at:
+        invoke(model.revisit_at, (model, event, np.int64(candidate), float(reward)))
 
 
 @inline

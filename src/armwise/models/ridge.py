@@ -21,11 +21,11 @@ from armwise.models.covariance import (
     dot,
     fade,
     open_regression,
+    prepare_work,
     project,
     require_fit,
     update,
     variances,
-    prepare_work,
 )
 
 Scope = Literal["action", "user", "cluster", "global"]
@@ -112,9 +112,18 @@ def _predict(model: Ridge, event: Event, center: Floats, spread: Floats) -> None
 @allocating_kernel
 def _predict_by_draws(model: Ridge, event: Event, center: Floats, spread: Floats) -> None:
     _predict(model, event, center, spread)
-    regressions, matrix, count, width = model.regressions, model.columns.matrix, event.count, model.columns.table.rows
+    regressions, matrix, count, width = (
+        model.regressions,
+        model.columns.matrix,
+        event.count,
+        model.columns.table.rows,
+    )
     row, prior = find(regressions.owners, _owner(model, event, 0)), 1.0 / math.sqrt(regressions.ridge)
-    projected, noise, scores = np.zeros((count, padded(width))), np.zeros(padded(width) + LANES), np.empty(count)
+    projected, noise, scores = (
+        np.zeros((count, padded(width))),
+        np.zeros(padded(width) + LANES),
+        np.empty(count),
+    )
     for candidate in range(count):
         spread[candidate] = 0.0
         if row >= 0:

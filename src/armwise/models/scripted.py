@@ -21,9 +21,7 @@ Named = dict[str, float]
 
 
 class Script(Protocol):
-    def probabilities(
-        self, actions: Mapping[ActionId, Named], context: Named, user: int | None
-    ) -> Sequence[float]: ...
+    def probabilities(self, actions: Mapping[ActionId, Named], context: Named, user: int | None) -> Sequence[float]: ...
 
     def learn(self, action: ActionId, features: Named, reward: float, context: Named, user: int | None) -> None: ...
 
@@ -94,7 +92,10 @@ def _predict(model: Scripted, event: Event, center: Floats, spread: Floats) -> N
     reserve(model, "chances", event.count)
     call_python(model, "ask", event.count)
     for candidate in range(event.count):
-        center[candidate], spread[candidate] = mean_reward(model, event.keys[candidate]), model.chances[candidate]
+        center[candidate], spread[candidate] = (
+            mean_reward(model, event.keys[candidate]),
+            model.chances[candidate],
+        )
 
 
 @kernel

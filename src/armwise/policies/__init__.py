@@ -1,7 +1,12 @@
-"""Policy text and the named policies. Importing a module here registers its policies."""
+"""Policy text and the named policies. Every module here is imported, which registers its policies."""
 
-from armwise.policies import baselines, linear
+import importlib
+import pkgutil
+
 from armwise.policies.base import REGISTRY, Policy
 from armwise.policies.custom import PolicyLike, PythonPolicy, as_policy
 
-__all__ = ["REGISTRY", "Policy", "PolicyLike", "PythonPolicy", "as_policy", "baselines", "linear"]
+__all__ = ["REGISTRY", "Policy", "PolicyLike", "PythonPolicy", "as_policy"]
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

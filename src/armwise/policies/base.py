@@ -7,8 +7,18 @@ import math
 import numbers
 import types
 from dataclasses import MISSING, dataclass, field
-from typing import Any, ClassVar, Literal, NamedTuple, TypeVar, Union, dataclass_transform
-from typing import get_args, get_origin, get_type_hints
+from typing import (
+    Any,
+    ClassVar,
+    Literal,
+    NamedTuple,
+    TypeVar,
+    Union,
+    dataclass_transform,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 from armwise.ensembles.base import Mixer
 from armwise.explorers.base import Explorer
@@ -79,11 +89,17 @@ class Policy:
     @classmethod
     def synopsis(cls) -> dict[str, str]:
         parameters = [
-            parameter.name if parameter.default in (MISSING, ()) else f"{parameter.name}={_spelled(parameter.default, False)}"
+            parameter.name
+            if parameter.default in (MISSING, ())
+            else f"{parameter.name}={_spelled(parameter.default, False)}"
             for parameter in dataclasses.fields(cls)
             if parameter.name != "floor"
         ]
-        return {"policy": cls.name, "parameters": ", ".join(parameters), "summary": str(cls.__doc__).splitlines()[0]}
+        return {
+            "policy": cls.name,
+            "parameters": ", ".join(parameters),
+            "summary": str(cls.__doc__).splitlines()[0],
+        }
 
     def __repr__(self) -> str:
         return self.text()

@@ -52,9 +52,15 @@ def line_chart(lines: Sequence[Line], x_title: str, y_title: str, **layout: Any)
         colour, dash = COLOURS[index % len(COLOURS)], _DASHES[index // len(COLOURS) % len(_DASHES)]
         x, shared = np.asarray(line.x), {"type": "scatter", "legendgroup": str(index)}
         if line.low is not None and np.isfinite(np.asarray(line.low, float)).all():
-            outline = {"x": np.concatenate([x, x[::-1]]), "y": np.concatenate([line.low, np.asarray(line.high)[::-1]])}
+            outline = {
+                "x": np.concatenate([x, x[::-1]]),
+                "y": np.concatenate([line.low, np.asarray(line.high)[::-1]]),
+            }
             band = {"fill": "toself", "fillcolor": colour, "opacity": 0.15, "mode": "none"}
             traces.append(shared | outline | band | {"showlegend": False, "hoverinfo": "skip"})
-        stroke = {"mode": "lines" if len(x) > 15 else "lines+markers", "line": {"color": colour, "dash": dash}}
+        stroke = {
+            "mode": "lines" if len(x) > 15 else "lines+markers",
+            "line": {"color": colour, "dash": dash},
+        }
         traces.append(shared | stroke | {"x": x, "y": np.asarray(line.y), "name": plain(line.label)})
     return chart(traces, x_title, y_title, **({"showlegend": True} | layout))

@@ -13,7 +13,9 @@ DOWNLOADS = "https://files.grouplens.org/datasets/hetrec2011/"
 Location = str | os.PathLike[str]
 
 
-def lastfm(data: Location | None = None, *, negatives: Negatives = "uniform", rounds: int | None = None) -> TaggingWorld:
+def lastfm(
+    data: Location | None = None, *, negatives: Negatives = "uniform", rounds: int | None = None
+) -> TaggingWorld:
     """Last.fm users and the artists that they tagged. Without `data` it is downloaded once."""
     source = Path(data) if data else download("hetrec2011-lastfm-2k.zip")
     tagged = read_part(source, "user_taggedartists.dat", {"userID": "user", "artistID": "item", "tagID": "tag"})

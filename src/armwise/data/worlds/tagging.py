@@ -103,7 +103,14 @@ def _tag_features(tags: pl.DataFrame) -> Floats2:
 
 @kernel
 def _draw_pools(
-    dice: Dice, pairs: Ints, items: Ints, liked_spans: Ints2, urn: Ints, marks: Ints, pools: Ints2, places: Ints
+    dice: Dice,
+    pairs: Ints,
+    items: Ints,
+    liked_spans: Ints2,
+    urn: Ints,
+    marks: Ints,
+    pools: Ints2,
+    places: Ints,
 ) -> None:
     """Write each pair's pool as item rows, and the place of its positive."""
     for visit in range(len(pairs)):

@@ -1,0 +1,23 @@
+"""What training and evaluation ask of a log, whatever its format."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+
+from armwise.features.batch import LogBatch
+
+
+class Log(ABC):
+    """It can be read again and again, from several threads at once, and pickled for a cluster."""
+
+    name: str
+    is_simulated: bool = False
+    has_probabilities: bool
+    has_users: bool = False
+    slots: int = 1
+    events: int | None = None  # None until it is known
+    reading: Sequence[tuple[str, str]] = ()  # each column, and how it was read
+    notes: Sequence[str] = ()  # assumptions made and rows set aside, as sentences; complete after one pass
+
+    @abstractmethod
+    def batches(self) -> Iterator[LogBatch]:
+        """The events in time order. Each one's pool is its candidates, and holds the shown action."""
