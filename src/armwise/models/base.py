@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class Model(State):
     link: int
     floor: float  # uniform exploration that the model itself asks for
     slot_totals: Floats2  # kept by engine.slots
-    scratch = ("predict_at", "learn_at", "revisit_at")
+    scratch: ClassVar[tuple[str, ...]] = ("predict_at", "learn_at", "revisit_at")
 
     def __init__(self, predict: Callable[..., None], learn: Callable[..., float], **fields: Any) -> None:
         super().__init__(predict_at=address_of(predict), learn_at=address_of(learn), **fields)
