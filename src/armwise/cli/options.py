@@ -12,6 +12,10 @@ Policies = Annotated[
 Seed = Annotated[int, typer.Option(help="The first seed.")]
 Runs = Annotated[int, typer.Option(help="How many seeds to run.")]
 Workers = Annotated[int | None, typer.Option(help="Threads to use. [default: all cores]")]
+Cluster = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers, such as tcp://127.0.0.1:8786."),
+]
 Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a self-contained HTML report.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
 Ignore = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A column to leave out. Repeatable.")]

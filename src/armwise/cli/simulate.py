@@ -3,7 +3,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from armwise.cli.options import Categorical, Ignore, Json, Policies, Report, Runs, Seed, Workers
+from armwise.cli.options import Categorical, Cluster, Ignore, Json, Policies, Report, Runs, Seed, Workers
 from armwise.cli.output import progress_bar, show
 
 
@@ -27,6 +27,7 @@ def simulate(
     revenue: Annotated[bool, typer.Option("--revenue", help="news: clicks earn money.")] = False,
     feedback: Annotated[Literal["bandit", "full"], typer.Option(help="full reveals unshown rewards.")] = "bandit",
     workers: Workers = None,
+    cluster: Cluster = None,
     report: Report = None,
     as_json: Json = False,
 ) -> None:
@@ -49,6 +50,7 @@ def simulate(
             runs=runs,
             seed=seed,
             workers=workers,
+            cluster=cluster,
             feedback=feedback,
             progress=progress,
         )

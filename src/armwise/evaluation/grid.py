@@ -1,11 +1,17 @@
-"""Run the policies × seeds grid on all cores."""
+"""Run the policies × seeds grid on all cores, or on a cluster."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from operator import methodcaller
+from typing import Any, Protocol, TypeVar
 
 import joblib
 
 from armwise.checks import whole_number
+from armwise.evaluation.cluster import current_cluster
+from armwise.evaluation.cluster import on_cluster as on_cluster
+from armwise.features.batch import LogBatch
 from armwise.policies import Policy, PolicyLike, as_policy
 
 Result = TypeVar("Result")
@@ -13,6 +19,13 @@ Progress = Callable[[float], None]
 """Is told the share of the work that is done."""
 
 MAX_RUNS = 10_000
+
+
+class Reader(Protocol):
+    """One policy on one seed, fed a log batch by batch."""
+
+    def read(self, batch: LogBatch) -> object: ...
+    def result(self) -> Any: ...
 
 
 def distinct_policies(policies: PolicyLike | Sequence[PolicyLike]) -> dict[str, Policy]:
@@ -36,13 +49,18 @@ def run_grid(
     progress: Progress | None,
 ) -> dict[str, list[Result]]:
     """Each policy's results by seed. A job runs several policies on one seed, so that they share its data."""
-    workers = joblib.cpu_count() if workers is None else whole_number("workers", workers, 1)
+    cluster = current_cluster()
+    workers = cluster.threads() if cluster else _threads(workers)
     # Seeds are split by policy only when there are too few of them to keep all workers evenly busy.
     is_even = len(seeds) % workers == 0 or len(seeds) >= 8 * workers
     parts = 1 if is_even else min(len(policies), -(-4 * workers // len(seeds)))
     cells = [(list(policies)[part::parts], seed) for seed in seeds for part in range(parts)]
-    calls = (joblib.delayed(job)([policies[label] for label in labels], seed) for labels, seed in cells)
-    finished = joblib.Parallel(min(workers, len(cells)), prefer="threads", return_as="generator")(calls)
+    arguments = [([policies[label] for label in labels], seed) for labels, seed in cells]
+    if cluster:
+        finished = cluster.map(job, arguments)
+    else:
+        parallel = joblib.Parallel(min(workers, len(cells)), prefer="threads", return_as="generator")
+        finished = parallel(joblib.delayed(job)(*cell) for cell in arguments)
     results: dict[str, list[Result]] = {label: [] for label in policies}
     for done, ((labels, _), outcomes) in enumerate(zip(cells, finished, strict=True), 1):
         for label, outcome in zip(labels, outcomes, strict=True):
@@ -50,3 +68,47 @@ def run_grid(
         if progress:
             progress(done / len(cells))
     return results
+
+
+def run_pass(
+    batches: Callable[[], Iterable[LogBatch]],
+    reader_for: Callable[[Policy, int], Reader],
+    policies: dict[str, Policy],
+    seeds: Sequence[int],
+    workers: int | None,
+    progress: Progress | None = None,
+    events: int | None = None,
+) -> dict[str, list[Any]]:
+    """Each policy's readers' results by seed, from one pass over a log of `events` events.
+
+    On a cluster each job makes a pass of its own.
+    """
+    if current_cluster():
+        return run_grid(functools.partial(_pass_alone, batches, reader_for), policies, seeds, workers, progress)
+    readers = {label: [reader_for(policy, seed) for seed in seeds] for label, policy in policies.items()}
+    everyone, seen = [reader for row in readers.values() for reader in row], 0
+    with ThreadPoolExecutor(_threads(workers)) as pool:
+        for batch in batches():
+            for _ in pool.map(methodcaller("read", batch), everyone):
+                pass
+            seen += batch.size
+            if progress and events:
+                progress(seen / events)
+    return {label: [reader.result() for reader in row] for label, row in readers.items()}
+
+
+def _pass_alone(
+    batches: Callable[[], Iterable[LogBatch]],
+    reader_for: Callable[[Policy, int], Reader],
+    policies: list[Policy],
+    seed: int,
+) -> list[Any]:
+    readers = [reader_for(policy, seed) for policy in policies]
+    for batch in batches():
+        for reader in readers:
+            reader.read(batch)
+    return [reader.result() for reader in readers]
+
+
+def _threads(workers: int | None) -> int:
+    return int(joblib.cpu_count()) if workers is None else whole_number("workers", workers, 1)

@@ -9,7 +9,7 @@ from armwise.checks import whole_number
 from armwise.data.worlds.base import World
 from armwise.data.worlds.news import NewsSite
 from armwise.evaluation.comparison import Comparison, Run
-from armwise.evaluation.grid import MAX_RUNS, Progress, distinct_policies, run_grid
+from armwise.evaluation.grid import MAX_RUNS, Progress, distinct_policies, on_cluster, run_grid
 from armwise.evaluation.play import Player
 from armwise.policies import Policy, PolicyLike
 
@@ -23,6 +23,7 @@ def simulate(
     runs: int = 10,
     seed: int = 0,
     workers: int | None = None,
+    cluster: str | None = None,
     bucket: int | None = None,
     feedback: Literal["bandit", "full"] = "bandit",
     keep_bandits: bool = False,
@@ -35,6 +36,7 @@ def simulate(
         policies: Policy text or objects.
         runs: How many seeds, counted up from `seed`.
         workers: Threads; all cores by default. Results do not depend on it.
+        cluster: The address of a Dask scheduler to run on, with the same results.
         bucket: Rounds per point of the curves; a hundredth of the world by default.
         feedback: `"full"` also reveals what unshown candidates would have earned, to policies that can use it.
         keep_bandits: Keep each run's trained `Bandit` in the result.
@@ -53,7 +55,8 @@ def simulate(
     seeds = range(whole_number("seed", seed, 0), seed + whole_number("runs", runs, 1, MAX_RUNS))
     bucket = -(-world.rounds // _CURVE_POINTS) if bucket is None else whole_number("bucket", bucket, 1)
     job = functools.partial(_run, world, bucket, feedback == "full", keep_bandits)
-    return Comparison(world, run_grid(job, labelled, seeds, workers, progress), bucket, feedback)
+    with on_cluster(cluster):
+        return Comparison(world, run_grid(job, labelled, seeds, workers, progress), bucket, feedback)
 
 
 def _run(world: World, bucket: int, full_feedback: bool, keep: bool, policies: list[Policy], seed: int) -> list[Run]:
