@@ -8,9 +8,9 @@ from tests.logged_worlds import segment_log
 from tests.support import EVERY_POLICY, learned_state, make
 
 
-def replayed(log, policy, rarest=1.0, bucket=1000):
+def replayed(log, policy, rarest=1.0, bucket=1000, **options):
     bandit = make(policy)
-    replayer = Replayer(bandit, bucket, rarest)
+    replayer = Replayer(bandit, bucket, rarest, **options)
     weights = np.concatenate([replayer.read(batch) for batch in log.batches()])
     return bandit, replayer.result(), weights
 
@@ -49,7 +49,7 @@ def test_batch_sizes_change_nothing(delay):
 
 def test_later_slots_get_what_the_policy_has_left():
     log = segment_log(4000, slots=np.arange(4000) % 2)
-    _, _, weights = replayed(log, "fixed(action=a)")
+    _, _, weights = replayed(log, "fixed(action=a)", slates=True)
     shown, slots = log.columns["shown"][weights > 0], log.columns["slots"][weights > 0]
     assert set(shown[slots == 0]) == {0}
     assert set(shown[slots == 1]) == {1, 2, 3}

@@ -33,6 +33,7 @@ class Walker(State):
     """A bandit on its way through a log. A subclass's kernel meets events, and calls `catch_up` before each."""
 
     engine: Engine
+    slates: bool  # a slot gets what the policy has left after the slots above it, instead of its first choice
     notes: Floats
     seen: int
 
@@ -82,10 +83,10 @@ def _learn(engine: Engine, trail: Trail, index: int) -> None:
 
 @inline
 def look_at(walker: Walker, batch: LogBatch, index: int) -> int:
-    """Forecast an event into the walker's notes, for a slate that ends with its slot. Returns that slot."""
+    """Forecast an event into the walker's notes, for a slate that ends with it. Returns its slot there."""
     engine = walker.engine
     load_event(engine.asked, batch, index)
-    slot = min(batch.slots[index], engine.asked.count - 1) if len(batch.slots) else 0
+    slot = min(batch.slots[index], engine.asked.count - 1) if walker.slates and len(batch.slots) else 0
     reserve(walker, "notes", notes_size(len(engine.plan.floors), engine.plan.models, engine.asked.count, slot + 1))
     foresee(engine, slot + 1, walker.notes)
     return int(slot)

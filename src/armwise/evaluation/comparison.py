@@ -1,6 +1,7 @@
-"""What `simulate` returns: figures over seeds, a verdict, and the report."""
+"""What every comparison of policies offers, and the one that `simulate` returns."""
 
 import os
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,43 @@ from armwise.evaluation.intervals import Estimate, over_seeds
 from armwise.evaluation.play import BEST, EXPECTED, RANDOM, REWARD, TOP
 from armwise.report.charts import Line, line_chart
 from armwise.report.page import Page, Section
+
+
+class Comparison(ABC):
+    """Policies side by side, from `simulate` or `evaluate`."""
+
+    @property
+    @abstractmethod
+    def title(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def verdict(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def table(self) -> pl.DataFrame: ...
+
+    @property
+    @abstractmethod
+    def curves(self) -> pl.DataFrame: ...
+
+    @abstractmethod
+    def summary(self) -> pl.DataFrame: ...
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def page(self) -> Page: ...
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write a self-contained HTML report."""
+        self.page().save(path)
+
+    def __repr__(self) -> str:
+        with pl.Config(tbl_hide_column_data_types=True, tbl_hide_dataframe_shape=True, tbl_rows=-1, fmt_str_lengths=99):
+            return f"{self.title}: {self.verdict}\n{self.summary()}"
 
 
 @dataclass(frozen=True)
@@ -47,7 +85,7 @@ class Run:
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class WorldComparison(Comparison):
     """`runs[label]` lists a policy's runs by seed. Intervals are 95%, over seeds."""
 
     world: World
@@ -164,14 +202,6 @@ class Comparison:
             Section("Ranking", hits, charts=ranking),
         ]
         return Page(f"Policies on {self.title}", self.verdict, [method], sections)
-
-    def report(self, path: str | os.PathLike[str]) -> None:
-        """Write a self-contained HTML report."""
-        self.page().save(path)
-
-    def __repr__(self) -> str:
-        with pl.Config(tbl_hide_column_data_types=True, tbl_hide_dataframe_shape=True, tbl_rows=-1, fmt_str_lengths=99):
-            return f"{self.title}: {self.verdict}\n{self.summary()}"
 
     def _seeds(self) -> list[int]:
         return [run.seed for run in next(iter(self.runs.values()))]

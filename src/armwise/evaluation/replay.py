@@ -33,10 +33,11 @@ class Replayer(Walker):
     stream: int
     slate_advice: Floats2
 
-    def __init__(self, bandit: Bandit, bucket: int, rarest: float = 1.0) -> None:
+    def __init__(self, bandit: Bandit, bucket: int, rarest: float = 1.0, *, slates: bool = False) -> None:
         members = len(bandit.engine.plan.floors)
         super().__init__(
             bandit,
+            slates=slates,
             rarest=rarest,
             bucket=bucket,
             tallies=np.zeros((0, MEASURES)),

@@ -8,7 +8,7 @@ from armwise.bandit import Bandit
 from armwise.checks import whole_number
 from armwise.data.worlds.base import World
 from armwise.data.worlds.news import NewsSite
-from armwise.evaluation.comparison import Comparison, Run
+from armwise.evaluation.comparison import Run, WorldComparison
 from armwise.evaluation.grid import MAX_RUNS, Progress, distinct_policies, on_cluster, run_grid
 from armwise.evaluation.play import Player
 from armwise.policies import Policy, PolicyLike
@@ -28,7 +28,7 @@ def simulate(
     feedback: Literal["bandit", "full"] = "bandit",
     keep_bandits: bool = False,
     progress: Progress | None = None,
-) -> Comparison:
+) -> WorldComparison:
     """Run every policy on the same draws of a world, once per seed.
 
     Args:
@@ -56,7 +56,7 @@ def simulate(
     bucket = -(-world.rounds // _CURVE_POINTS) if bucket is None else whole_number("bucket", bucket, 1)
     job = functools.partial(_run, world, bucket, feedback == "full", keep_bandits)
     with on_cluster(cluster):
-        return Comparison(world, run_grid(job, labelled, seeds, workers, progress), bucket, feedback)
+        return WorldComparison(world, run_grid(job, labelled, seeds, workers, progress), bucket, feedback)
 
 
 def _run(world: World, bucket: int, full_feedback: bool, keep: bool, policies: list[Policy], seed: int) -> list[Run]:
