@@ -1,5 +1,6 @@
 """Lay an event's candidates out as rows of a dense matrix, for models that keep a full covariance."""
 
+import math
 import warnings
 
 import numpy as np
@@ -29,6 +30,7 @@ class Columns(State):
 
     crossed: bool
     intercept: bool
+    gated: bool  # whether novelty is weighed by σ(item feature²), as AdaLinUCB weighs variances
     table: Table
     sources: Ints  # two keys a column: the item's or only feature, and the context's feature or 0
     tags: Table  # the categories that were given columns
@@ -38,10 +40,10 @@ class Columns(State):
     novelty: Floats  # by candidate: the squared length of its features that have no column yet
     item: Features
     plain_layout: int  # a dense item layout that is known to be this table's first columns
-    scratch = ("crossed", "intercept", "matrix", "novelty", "item", "plain_layout")
+    scratch = ("crossed", "intercept", "gated", "matrix", "novelty", "item", "plain_layout")
 
-    def __init__(self, *, crossed: bool, intercept: bool) -> None:
-        super().__init__(crossed=crossed, intercept=intercept, item=Features())
+    def __init__(self, *, crossed: bool, intercept: bool, gated: bool = False) -> None:
+        super().__init__(crossed=crossed, intercept=intercept, gated=gated, item=Features())
         self.table, self.tags, self.fields = Table(), Table(), Table()
 
     def widen(self, width: int) -> None:
@@ -75,8 +77,11 @@ def _is_ignored(columns: Columns, key: int, enrolling: bool) -> bool:
 
 
 @inline
-def _place(columns: Columns, left: int, right: int, value: float, at: int, enrolling: bool, is_id: bool) -> int:
-    """Write one entry of a row. Returns 1 if it has no column yet."""
+def _place(
+    columns: Columns, left: int, right: int, own: float, by: float, at: int, enrolling: bool, is_id: bool
+) -> int:
+    """Write one entry of a row: the left feature's `own` value, times `by`. Returns 1 if it has no column yet."""
+    value = own * by
     key = left if right == 0 else pair_key(left, right)
     column = find(columns.table, key)
     if column >= 0:
@@ -90,7 +95,7 @@ def _place(columns: Columns, left: int, right: int, value: float, at: int, enrol
         reserve(columns, "sources", 2 * column + 2)
         columns.sources[2 * column], columns.sources[2 * column + 1] = left, right
     else:
-        columns.novelty[at] += value * value
+        columns.novelty[at] += value * value / (1.0 + math.exp(-own * own) if columns.gated else 1.0)
     return 1
 
 
@@ -106,17 +111,18 @@ def _walk(columns: Columns, event: Event, candidate: int, enrolling: bool) -> in
         copy_features(event.items, row, item)
     for entry in range(item.count):
         if not by_id or columns.intercept:
-            unknown += _place(columns, item.keys[entry], 0, item.values[entry], candidate, enrolling, by_id)
+            unknown += _place(columns, item.keys[entry], 0, item.values[entry], 1.0, candidate, enrolling, by_id)
     if not columns.crossed:
         item.count = 0
         append(item, INTERCEPT, 1.0)
         if columns.intercept:
-            unknown += _place(columns, INTERCEPT, 0, 1.0, candidate, enrolling, True)
+            unknown += _place(columns, INTERCEPT, 0, 1.0, 1.0, candidate, enrolling, True)
     for entry in range(item.count):
         for other in range(context.count):
             left, right = (item.keys[entry], context.keys[other]) if columns.crossed else (context.keys[other], 0)
-            value = item.values[entry] * context.values[other]
-            unknown += _place(columns, left, right, value, candidate, enrolling, by_id)
+            unknown += _place(
+                columns, left, right, item.values[entry], context.values[other], candidate, enrolling, by_id
+            )
     return unknown
 
 

@@ -67,6 +67,12 @@ def require_fit(regressions: Regressions, owners: int, width: int) -> None:
         call_python(regressions, "refuse", width)
 
 
+@inline
+def owners_with(regressions: Regressions, key: int) -> int:
+    """How many regressions there are once this owner has one."""
+    return regressions.owners.rows - regressions.owners.free + (find(regressions.owners, key) < 0)
+
+
 @kernel
 def open_regression(regressions: Regressions, key: int, width: int) -> int:
     """The row of an owner's regression, made or widened as needed."""
