@@ -13,6 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from armwise.compiled.arrays import Floats
 from armwise.compiled.kernel import inline
 
 LANES = 8
@@ -51,6 +52,8 @@ def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array = context.make_array(kind)(context, builder, arguments[0])
     is_tuple = isinstance(index_kind, types.BaseTuple)
     index = cgutils.unpack_tuple(builder, arguments[1]) if is_tuple else [arguments[1]]
+    kinds = index_kind if is_tuple else [index_kind]
+    index = [context.cast(builder, value, one, types.int64) for value, one in zip(index, kinds, strict=True)]
     pointer = cgutils.get_item_pointer(context, builder, kind, array, index)
     return builder.bitcast(pointer, context.get_value_type(_LanesType(kind.dtype)).as_pointer())
 
@@ -77,11 +80,11 @@ def _repeat(typing: Any, number: Any) -> Any:
     return _LanesType(number)(number), build
 
 
-def _llvm(builder: Any, name: str, result: Any, arguments: list[Any]) -> Any:
+def _llvm(builder: Any, name: str, result: Any, arguments: list[Any], flags: tuple[str, ...] = ()) -> Any:
     suffix = "f32" if isinstance(arguments[-1].type.element, ir.FloatType) else "f64"
     shape = ir.FunctionType(result, [value.type for value in arguments])
     function = cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.v{LANES}{suffix}")
-    return builder.call(function, arguments, fastmath=_FLAGS)
+    return builder.call(function, arguments, fastmath=_FLAGS + flags)
 
 
 def _total(typing: Any, lanes: Any) -> Any:
@@ -99,12 +102,22 @@ def _root(typing: Any, lanes: Any) -> Any:
     return lanes(lanes), build
 
 
-def _larger(typing: Any, lanes: Any, other: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        left, right = arguments[0], _widened(context, builder, arguments[1], other, lanes)
-        return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+def _chooser(comparison: str) -> Any:
+    def _choose(typing: Any, lanes: Any, other: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            left, right = arguments[0], _widened(context, builder, arguments[1], other, lanes)
+            return builder.select(builder.fcmp_ordered(comparison, left, right), left, right)
 
-    return lanes(lanes, other), build
+        return lanes(lanes, other), build
+
+    return intrinsic(_choose)
+
+
+def _largest(typing: Any, lanes: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _llvm(builder, "vector.reduce.fmax", arguments[0].type.element, [arguments[0]], ("nnan",))
+
+    return lanes.dtype(lanes), build
 
 
 def _define(operation: Any, instruction: str) -> None:
@@ -134,4 +147,20 @@ store: Callable[[Any, Any, Lanes], None] = intrinsic(_store)
 repeat: Callable[[Any], Lanes] = intrinsic(_repeat)
 total: Callable[[Lanes], float] = intrinsic(_total)
 root: Callable[[Lanes], Lanes] = intrinsic(_root)
-larger: Callable[[Lanes, Any], Lanes] = intrinsic(_larger)
+larger: Callable[[Lanes, Any], Lanes] = _chooser(">")
+smaller: Callable[[Lanes, Any], Lanes] = _chooser("<")
+largest: Callable[[Lanes], float] = intrinsic(_largest)
+
+
+@inline
+def highest(values: Floats) -> float:
+    """The maximum of an array of any length that holds no NaN."""
+    best = values[0]
+    if len(values) < LANES:
+        for at in range(1, len(values)):
+            best = max(best, values[at])
+        return float(best)
+    lanes = load(values, len(values) - LANES)
+    for at in range(0, len(values) - LANES, LANES):
+        lanes = larger(lanes, load(values, at))
+    return largest(lanes)

@@ -14,10 +14,12 @@ from armwise.engine.notes import (
     FLOOR,
     HEADER,
     LINK,
+    LOW,
     PICK,
     PLACE,
     RECORD,
     SLOTS,
+    SPAN,
     TURN,
     Plan,
     Workspace,
@@ -94,6 +96,7 @@ def foresee(engine: Engine, slots: int, notes: Floats) -> None:
         if engine.mixer.shares_feedback or weights[index] > 0.0:
             predict(model, event, center, spread)
         notes[at + LINK], notes[at + FLOOR] = model.link, model.floor
+        notes[at + LOW], notes[at + SPAN] = model.low, model.span
     engine.turn += 1
 
 

@@ -3,8 +3,8 @@
 All that is costly (probabilities, the ranking, an ensemble's advice) is worked out from the notes and the
 unchanging plan alone, so it stays true however much has been learned since.
 
-Layout: COUNT, TURN, SLOTS; a record for each slot; the members' weights; and for each model its link, its
-floor, its centres and its spreads.
+Layout: COUNT, TURN, SLOTS; a record for each slot; the members' weights; and for each model its link and
+range, its floor, its centres and its spreads.
 """
 
 from armwise.compiled.arrays import Floats, Floats2, Ints
@@ -18,7 +18,7 @@ from armwise.models.base import expected_reward
 COUNT, TURN, SLOTS, HEADER = range(4)
 # A slot's record: the candidate, its place among those left, who drew it, and its chance (0 if not yet known).
 PICK, PLACE, DRAWER, CHANCE, RECORD = range(5)
-LINK, FLOOR, CENTERS = range(3)
+LINK, LOW, SPAN, FLOOR, CENTERS = range(5)
 
 
 class Plan(State):
@@ -127,7 +127,10 @@ def read_scores(plan: Plan, notes: Floats, work: Workspace, out: Floats) -> None
         weight, at = notes[weights_at(notes) + member], forecast_at(plan, notes, plan.model_of[member])
         if weight > 0.0:
             for candidate in range(int(notes[COUNT])):
-                out[candidate] += weight * expected_reward(int(notes[at + LINK]), notes[at + CENTERS + candidate])
+                center = notes[at + CENTERS + candidate]
+                out[candidate] += weight * expected_reward(
+                    int(notes[at + LINK]), notes[at + LOW], notes[at + SPAN], center
+                )
 
 
 @kernel

@@ -27,12 +27,14 @@ class Model(State):
     learn_at: int
     revisit_at: int  # optional: `revisit(model, event, candidate, reward)` meets a learned event again
     link: int
+    low: float  # under the logistic link, rewards run from `low` over `span`
+    span: float
     floor: float  # uniform exploration that the model itself asks for
     slot_totals: Floats2  # kept by engine.slots
     scratch: ClassVar[tuple[str, ...]] = ("predict_at", "learn_at", "revisit_at")
 
     def __init__(self, predict: Callable[..., None], learn: Callable[..., float], **fields: Any) -> None:
-        super().__init__(predict_at=address_of(predict), learn_at=address_of(learn), **fields)
+        super().__init__(predict_at=address_of(predict), learn_at=address_of(learn), span=1.0, **fields)
         self.slot_totals = np.zeros((0, 3))
 
     def forget_actions(self, keys: list[int]) -> None:
@@ -79,5 +81,5 @@ def revisit(model: Model, event: Event, candidate: int, reward: float) -> None:
 
 
 @inline
-def expected_reward(link: int, center: float) -> float:
-    return float(1.0 / (1.0 + np.exp(-center))) if link == LOGISTIC else center
+def expected_reward(link: int, low: float, span: float, center: float) -> float:
+    return float(low + span / (1.0 + np.exp(-center))) if link == LOGISTIC else center

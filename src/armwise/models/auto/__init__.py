@@ -1,0 +1,1 @@
+"""The model behind the policy `auto`. docs/auto.md explains how the parts fit."""

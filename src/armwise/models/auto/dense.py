@@ -1,0 +1,86 @@
+"""Where the context has few features: a vector of them, and regressions per action with a full covariance."""
+
+from armwise.compiled.arrays import Floats
+from armwise.compiled.calls import reserve
+from armwise.compiled.kernel import inline, kernel
+from armwise.compiled.lanes import padded
+from armwise.compiled.state import State
+from armwise.compiled.table import Table, add, find
+from armwise.features.encoder import Features
+from armwise.models.auto.rewards import assess
+from armwise.models.covariance import Regressions, dot, open_regression, prepare_work, project, update
+
+PRIORS = (1.0, 30.0)
+# Numbers allowed in one expert's covariances. Indicators gain less from them than measurements do.
+_BUDGET, _BUDGET_FOR_NUMBERS = 150_000, 2_500_000
+
+
+class Dense(State):
+    columns: Table  # place 0 of the vector is the intercept, so a feature's place is its row plus one
+    experts: list[Regressions]
+    vector: Floats
+    novelty: float  # the squared length of the event's features that have no place yet
+    scratch = ("vector", "novelty")
+
+    def __init__(self) -> None:
+        super().__init__(columns=Table(), experts=[Regressions(1 / prior, "action") for prior in PRIORS])
+
+    def stretch(self, factor: float) -> None:
+        for expert in self.experts:
+            expert.weights *= factor
+
+
+@inline
+def width_of(dense: Dense) -> int:
+    return dense.columns.rows + 1
+
+
+@inline
+def fits_budget(dense: Dense, context: Features, actions: int, numbers: int) -> bool:
+    width = width_of(dense)
+    for entry in range(context.count):
+        width += find(dense.columns, context.keys[entry]) < 0
+    return max(actions, 2) * width * width <= _BUDGET + _BUDGET_FOR_NUMBERS * min(numbers / width, 1.0) ** 2
+
+
+@kernel
+def fill_vector(dense: Dense, context: Features, enrolling: bool) -> None:
+    for entry in range(context.count if enrolling else 0):
+        if find(dense.columns, context.keys[entry]) < 0:
+            add(dense.columns, context.keys[entry])
+    reserve(dense, "vector", padded(width_of(dense)))
+    vector = dense.vector
+    for place in range(padded(width_of(dense))):
+        vector[place] = 0.0
+    vector[0], dense.novelty = 0.5, 0.0
+    for entry in range(context.count):
+        place = find(dense.columns, context.keys[entry]) + 1
+        if place > 0:
+            vector[place] += context.values[entry]
+        else:
+            dense.novelty += context.values[entry] ** 2
+
+
+@kernel
+def predict_expert(dense: Dense, expert: Regressions, key: int, with_variance: bool) -> tuple[float, float]:
+    """An action's departure from the common logit, and its variance."""
+    row, width, vector = find(expert.owners, key), width_of(dense), dense.vector
+    if row < 0:
+        return 0.0, (dot(vector, vector, width) + dense.novelty) / expert.ridge
+    prepare_work(expert)
+    variance = project(expert.roots[row], vector, width, expert.work[0]) if with_variance else 0.0
+    return dot(expert.weights[row], vector, width), variance + dense.novelty / expert.ridge
+
+
+@kernel
+def learn_expert(
+    dense: Dense, expert: Regressions, key: int, offset: float, share: float, exposure: float, dispersion: float
+) -> tuple[float, float, float]:
+    """Returns the logit and variance that it held before, and its loss."""
+    row = open_regression(expert, key, width_of(dense))
+    mean, variance = predict_expert(dense, expert, key, True)
+    loss, g, h = assess(offset + mean, variance, share, exposure, dispersion)
+    # The weighted observation that moves a linear regression exactly as g and h ask.
+    h = min(max(h, 1e-12), 0.999 / variance)
+    update(expert, row, dense.vector, width_of(dense), mean + g / h, h / (1.0 - h * variance))
+    return offset + mean, variance, loss
