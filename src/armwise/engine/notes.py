@@ -12,7 +12,7 @@ from armwise.compiled.calls import reserve
 from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.state import State
 from armwise.ensembles.base import MEMBER, MEMBER_CHANCES, PROBABILITY
-from armwise.explorers.base import Explorer, weigh
+from armwise.explorers.base import Explorer, estimate, weigh
 from armwise.models.base import expected_reward
 
 COUNT, TURN, SLOTS, HEADER = range(4)
@@ -133,10 +133,22 @@ def read_scores(plan: Plan, notes: Floats, work: Workspace, out: Floats) -> None
                 )
 
 
+@inline
+def _chance_of(plan: Plan, notes: Floats, member: int, left: int, place: int, roughly: bool, work: Workspace) -> float:
+    explorer = plan.explorers[member]
+    if roughly and explorer.estimate_at:
+        center, spread = forecast(notes, forecast_at(plan, notes, plan.model_of[member]), left)
+        return estimate(explorer, center, spread, place, work.chances)
+    weigh_member(plan, notes, member, left, work)
+    return float(work.chances[place])
+
+
 @kernel
 def read_advice(plan: Plan, notes: Floats, work: Workspace, everyone: bool, advice: Floats2) -> None:
-    """Each slot's advice, given the slots before it. Members without weight count only for `everyone`.
+    """Each slot's advice, given the slots before it.
 
+    For `everyone`, members without weight count too, and costly chances are estimated: that serves importance
+    weights, but is not the decision's true probability.
     The notes are shuffled meanwhile, so no other thread may be reading them.
     """
     count, slots = int(notes[COUNT]), int(notes[SLOTS])
@@ -147,8 +159,8 @@ def read_advice(plan: Plan, notes: Floats, work: Workspace, everyone: bool, advi
         for member in range(len(plan.floors)):
             weight, floor, chance = notes[weights_at(notes) + member], floor_of(plan, notes, member), 0.0
             if weight > 0.0 or everyone:
-                weigh_member(plan, notes, member, left, work)
-                chance = (1.0 - floor) * work.chances[int(notes[record + PLACE])] + floor / left
+                own = _chance_of(plan, notes, member, left, int(notes[record + PLACE]), everyone, work)
+                chance = (1.0 - floor) * own + floor / left
             advice[slot, MEMBER_CHANCES + member] = chance
             advice[slot, PROBABILITY] += weight * chance
         advice[slot, PROBABILITY] = min(advice[slot, PROBABILITY], 1.0)

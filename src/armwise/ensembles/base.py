@@ -33,8 +33,38 @@ class Mixer(State):
     def forget_actions(self, keys: list[int]) -> None:
         """Free what belongs to these actions."""
 
+    def member_rewards(self) -> Floats:
+        """Each member's estimated reward per decision; empty for a plain policy."""
+        return np.zeros(0)
+
+    def member_shares(self) -> Floats:
+        """Each member's share of the decisions learned so far; empty for a plain policy."""
+        return np.zeros(0)
+
 
 @inline
 def learn_weights(mixer: Mixer, action_key: int, reward: float, advice: Floats) -> None:
     if mixer.learn_at:
         invoke(mixer.learn_at, (mixer, np.int64(action_key), float(reward), advice))
+
+
+class Ensemble(Mixer):
+    """A mixer of several members, with each one's record."""
+
+    decided: Floats  # by member: how many of the learned decisions it made
+    earned: Floats  # by member: the reward of those
+
+    def __init__(self, members: int, learn: Callable[..., None], **fields: Any) -> None:
+        super().__init__(members, learn, decided=np.zeros(members), earned=np.zeros(members), **fields)
+
+    def member_rewards(self) -> Floats:
+        return self.earned / np.maximum(self.decided, 1.0)
+
+    def member_shares(self) -> Floats:
+        return self.decided / max(float(self.decided.sum()), 1.0)
+
+
+@inline
+def credit_drawer(mixer: Ensemble, reward: float, advice: Floats) -> None:
+    mixer.decided[int(advice[MEMBER])] += 1.0
+    mixer.earned[int(advice[MEMBER])] += reward

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from armwise.compiled.arrays import Floats
-from armwise.compiled.calls import invoke, invoke_for_int
+from armwise.compiled.calls import invoke, invoke_for_float, invoke_for_int
 from armwise.compiled.dice import Dice
 from armwise.compiled.kernel import address_of, inline, kernel
 from armwise.compiled.state import State
@@ -20,11 +20,13 @@ class Explorer(State):
 
     `weigh(explorer, center, spread, turn, merits, chances)` writes what candidates are ranked by and the
     chance of each. Where chances are costly, `sample(explorer, center, spread, dice, merits)` writes the
-    merits and draws a candidate directly.
+    merits and draws a candidate directly, and `estimate(explorer, center, spread, candidate, scratch)` gives
+    one candidate's chance closely enough for an importance weight.
     """
 
     weigh_at: int
     sample_at: int
+    estimate_at: int
 
     def __init__(self, weigh: Callable[..., None], sample: Callable[..., int] | None = None, **fields: Any) -> None:
         super().__init__(weigh_at=address_of(weigh), sample_at=address_of(sample) if sample else 0, **fields)
@@ -38,6 +40,11 @@ def weigh(explorer: Explorer, center: Floats, spread: Floats, turn: int, merits:
 @inline
 def sample(explorer: Explorer, center: Floats, spread: Floats, dice: Dice, merits: Floats) -> int:
     return invoke_for_int(explorer.sample_at, (explorer, center, spread, dice, merits))
+
+
+@inline
+def estimate(explorer: Explorer, center: Floats, spread: Floats, candidate: int, scratch: Floats) -> float:
+    return invoke_for_float(explorer.estimate_at, (explorer, center, spread, np.int64(candidate), scratch))
 
 
 @kernel

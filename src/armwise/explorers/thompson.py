@@ -8,7 +8,7 @@ from numba.extending import get_cython_function_address
 from armwise.compiled.arrays import Floats
 from armwise.compiled.calls import call_c
 from armwise.compiled.dice import Dice, beta, normal, uniform
-from armwise.compiled.kernel import allocating_kernel, inline, kernel
+from armwise.compiled.kernel import address_of, allocating_kernel, inline, kernel
 from armwise.explorers.base import Explorer, favour_best
 
 _STEP = 1 / 48  # the most probability that one slice of the integral may hold
@@ -16,6 +16,8 @@ _DEEPEST_SPLIT = 48
 _TAIL = 8.0  # standard deviations
 _SMALLEST = 1e-300
 _LEAST_CHANCE = 1e-12
+_NODES = np.linspace(3.75, -3.75, 24)  # a candidate's own draw, in deviations, from the luckiest down
+_MASSES = np.exp(-0.5 * _NODES**2) / np.exp(-0.5 * _NODES**2).sum()
 
 
 class Thompson(Explorer):
@@ -25,7 +27,7 @@ class Thompson(Explorer):
     @classmethod
     def gaussian(cls, scale: float = 1.0) -> "Thompson":
         """Scores are normal: the centre, give or take `scale` spreads."""
-        return cls(_weigh, _sample, scale=scale)
+        return cls(_weigh, _sample, scale=scale, estimate_at=address_of(_estimate) if scale > 1e-9 else 0)
 
     @classmethod
     def beta(cls) -> "Thompson":
@@ -54,6 +56,31 @@ def _sample(explorer: Thompson, center: Floats, spread: Floats, dice: Dice, meri
             if uniform(dice) * ties < 1.0:
                 winner = candidate
     return winner
+
+
+@inline
+def _rough_cdf(z: float) -> float:
+    """The normal CDF within 2.5e-4 (Abramowitz and Stegun 26.2.18), in a form that vectorises."""
+    x = min(abs(z), 20.0)
+    base = 1.0 + x * (0.196854 + x * (0.115194 + x * (0.000344 + x * 0.019527)))
+    return 0.5 + math.copysign(0.5 - 0.5 / (base * base * base * base), z)
+
+
+@kernel
+def _estimate(explorer: Thompson, center: Floats, spread: Floats, candidate: int, scratch: Floats) -> float:
+    """Average, over a grid of the candidate's own draws, the chance that all others fall below."""
+    for other in range(len(center)):
+        scratch[other] = 1.0 / max(explorer.scale * spread[other], 1e-150)
+    # The candidate's own factor is then one half throughout.
+    scratch[candidate], chance = 0.0, 0.0
+    for node in range(len(_NODES)):
+        score, ahead = center[candidate] + _NODES[node] * explorer.scale * spread[candidate], 2.0
+        for other in range(len(center)):
+            ahead *= _rough_cdf((score - center[other]) * scratch[other])
+        chance += _MASSES[node] * ahead
+        if ahead < 1e-4:
+            break
+    return chance
 
 
 @inline

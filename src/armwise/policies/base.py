@@ -78,7 +78,7 @@ class Policy:
     def text(self, *, whole: bool = False) -> str:
         """Policy text. `whole` spells out the defaults too, so that it outlives a change of them."""
         arguments = []
-        for parameter in sorted(dataclasses.fields(self), key=lambda parameter: parameter.name == "floor"):
+        for parameter in sorted(dataclasses.fields(self), key=lambda one: (one.kw_only, one.name == "floor")):
             value = getattr(self, parameter.name)
             if parameter.name == self.unnamed:
                 arguments += [_spelled(one, whole) for one in (value if isinstance(value, tuple) else [value])]

@@ -1,0 +1,211 @@
+"""Online logistic regression per action, with a diagonal Laplace posterior (Chapelle and Li 2011).
+
+Each weight keeps its curvature hⱼ = Σ p(1 − p)xⱼ², and has the variance 1/(precision + hⱼ). An event moves it
+by a damped Newton step, sⱼxⱼ(r − p)/(1 + p(1 − p)Σsₖxₖ²) with sⱼ = 1/(λ + hⱼ). Under a prior, λ is the precision.
+Without one it is ‖x‖²/learning_rate, so that the first step moves the logit alike whatever the features.
+
+Eight neighbouring actions share each cell of the grid, and are predicted together.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from armwise.compiled.arrays import Floats, Ints, Singles, Singles2
+from armwise.compiled.calls import reserve
+from armwise.compiled.kernel import inline, kernel
+from armwise.compiled.lanes import LANES, load, repeat, store
+from armwise.compiled.table import find, find_or_add
+from armwise.features.encoder import Features, append
+from armwise.features.event import Event
+from armwise.features.items import copy_features, has_features
+from armwise.models.base import LOGISTIC, Model, Setting
+from armwise.models.grid import CAPACITY, CELL, COLUMN, START, ColumnTable, Grid, add_cell, find_cell, prune, use_row
+from armwise.models.inputs import Inputs, notice, scaled
+
+INTERCEPT = 1  # the key of the constant feature
+INTERCEPT_STIFFNESS = 0.25  # its ‖x‖² in λ: it must reach rare clicks' logits before other weights do
+_MOST_CURVATURE = 65_536.0  # beyond it, steps would vanish in single precision
+_LARGEST_LOGIT = 30.0
+
+
+class Logistic(Model):
+    precision: float
+    learning_rate: float  # 0 where the prior regularises learning
+    grid: Grid  # by feature and block of actions: eight weights, then their eight curvatures
+    actions: ColumnTable
+    inputs: Inputs
+    listed: Features
+    rows: Ints  # by feature in use: its row in the grid, or when learning its cell
+    values: Singles
+    sums: Singles2  # by block: the context's part of eight logits, then of their variances
+    summed_at: Ints  # by block: the prediction that `sums` was worked out for
+    predictions: int
+    scratch = ("listed", "rows", "values", "sums", "summed_at", "predictions")
+
+    def forget_actions(self, keys: list[int]) -> None:
+        retired = self.actions.retired.tolist() + self.actions.retire(keys, ())
+        if retired and not len(self.actions.retired):
+            kept = np.ones((self.actions.table.rows // LANES + 1, LANES), np.float32)
+            kept.flat[retired] = 0
+            _clear_lanes(self.grid, kept)
+
+
+@dataclass(frozen=True)
+class LogisticRecipe:
+    """Without a `learning_rate`, the prior of this `precision` regularises learning too."""
+
+    precision: float
+    learning_rate: float | None
+    max_weights: int
+
+    def build(self, setting: Setting) -> Model:
+        return Logistic(
+            _predict,
+            _learn,
+            link=LOGISTIC,
+            precision=self.precision,
+            learning_rate=self.learning_rate or 0.0,
+            grid=Grid(2 * LANES, self.max_weights // LANES),
+            actions=ColumnTable(),
+            inputs=Inputs(),
+            listed=Features(),
+            sums=np.zeros((0, 2 * LANES)),
+        )
+
+
+@kernel
+def _clear_lanes(grid: Grid, kept: Singles2) -> None:
+    for row in range(grid.rows.rows):
+        for at in range(grid.heads[row, START], grid.heads[row, START] + grid.heads[row, CAPACITY]):
+            block, cell = grid.entries[at, COLUMN] - 1, grid.entries[at, CELL]
+            if block >= 0:
+                for lane in range(2 * LANES):
+                    grid.cells[cell, lane] *= kept[block, lane % LANES]
+
+
+@inline
+def _look_up_context(model: Logistic, context: Features) -> tuple[int, float]:
+    """List the features that have weights. Returns how many, and the squared length of the others."""
+    reserve(model, "rows", context.count + 1)
+    reserve(model, "values", context.count + 1)
+    rows, values, keys, raw, known, unknown = model.rows, model.values, context.keys, context.values, 0, 0.0
+    for entry in range(-1, context.count):
+        key = keys[entry] if entry >= 0 else INTERCEPT
+        value = scaled(model.inputs, key, raw[entry]) if entry >= 0 else 1.0
+        rows[known], values[known] = find(model.grid.rows, key), value
+        if rows[known] >= 0:
+            known += 1
+        else:
+            unknown += value * value
+    return known, unknown
+
+
+@inline
+def _sum_block(model: Logistic, block: int, known: int) -> None:
+    grid, rows, values, cells = model.grid, model.rows, model.values, model.grid.cells
+    precision, untouched = np.float32(model.precision), np.float32(0.0)
+    logits, variances = repeat(untouched), repeat(untouched)
+    for entry in range(known):
+        cell, value = find_cell(grid, rows[entry], block), values[entry]
+        if cell >= 0:
+            logits += load(cells, (cell, 0)) * value
+            variances += value * value / (load(cells, (cell, LANES)) + precision)
+        else:
+            untouched += value * value
+    store(model.sums, (block, 0), logits)
+    store(model.sums, (block, LANES), variances + untouched / precision)
+
+
+@kernel
+def _item_part(model: Logistic, event: Event, candidate: int, column: int) -> tuple[float, float]:
+    """What a candidate's own features add to its logit and variance."""
+    listed, grid, logit, variance = model.listed, model.grid, 0.0, 0.0
+    listed.count = 0
+    copy_features(event.items, event.rows[candidate], listed)
+    for entry in range(listed.count):
+        value = scaled(model.inputs, listed.keys[entry], listed.values[entry])
+        row = find(grid.rows, listed.keys[entry])
+        cell, curvature = find_cell(grid, row, column // LANES) if row >= 0 and column >= 0 else -1, 0.0
+        if cell >= 0:
+            logit += grid.cells[cell, column % LANES] * value
+            curvature = grid.cells[cell, LANES + column % LANES]
+        variance += value * value / (model.precision + curvature)
+    return logit, variance
+
+
+@kernel
+def _predict(model: Logistic, event: Event, center: Floats, spread: Floats) -> None:
+    actions, prior = model.actions.table, 1.0 / model.precision
+    reserve(model, "sums", actions.rows // LANES + 1)
+    reserve(model, "summed_at", actions.rows // LANES + 1)
+    known, unknown = _look_up_context(model, event.context)
+    model.predictions += 1
+    sums, summed_at, now, values, length = model.sums, model.summed_at, model.predictions, model.values, 0.0
+    for entry in range(known):
+        length += values[entry] * values[entry]
+    keys, rows, items = event.keys, event.rows, event.items
+    for candidate in range(event.count):
+        column, logit, variance = find(actions, keys[candidate]), 0.0, length * prior
+        if column >= 0:
+            block, lane = column >> 3, column & 7
+            if summed_at[block] != now:
+                summed_at[block] = now
+                _sum_block(model, block, known)
+            logit, variance = sums[block, lane], sums[block, LANES + lane]
+        if has_features(items, rows[candidate]):
+            own_logit, own_variance = _item_part(model, event, candidate, column)
+            logit, variance = logit + own_logit, variance + own_variance
+        center[candidate], spread[candidate] = logit, variance
+    for candidate in range(event.count):
+        spread[candidate] = math.sqrt(spread[candidate] + unknown * prior)
+
+
+@inline
+def _open_cells(model: Logistic, event: Event, candidate: int, block: int) -> int:
+    """List the cell and scaled value of every feature of an event, the intercept first. Returns how many."""
+    listed, grid, context = model.listed, model.grid, event.context
+    listed.count = 0
+    append(listed, INTERCEPT, 1.0)
+    for entry in range(context.count):
+        append(listed, context.keys[entry], context.values[entry])
+    copy_features(event.items, event.rows[candidate], listed)
+    reserve(model, "rows", listed.count)
+    reserve(model, "values", listed.count)
+    keys, raw, cells, values = listed.keys, listed.values, model.rows, model.values
+    for entry in range(listed.count):
+        values[entry] = 1.0
+        if entry > 0:
+            notice(model.inputs, keys[entry], raw[entry])
+            values[entry] = scaled(model.inputs, keys[entry], raw[entry])
+        row = use_row(grid, keys[entry])
+        cell = find_cell(grid, row, block)
+        cells[entry] = cell if cell >= 0 else add_cell(grid, row, block)
+    return listed.count
+
+
+@kernel
+def _learn(model: Logistic, event: Event, candidate: int, reward: float, exposure: float) -> float:
+    prune(model.grid)
+    column = find_or_add(model.actions.table, event.keys[candidate])
+    count = _open_cells(model, event, candidate, column // LANES)
+    cells, used, values, steps, lane = model.grid.cells, model.rows, model.values, model.listed.values, column % LANES
+    logit, length, reach = 0.0, 0.0, 0.0
+    for entry in range(count):
+        logit += cells[used[entry], lane] * np.float64(values[entry])
+        length += values[entry] * values[entry]
+    for entry in range(count):
+        stiffness = model.precision
+        if model.learning_rate > 0.0:
+            stiffness = (length if entry > 0 else INTERCEPT_STIFFNESS) / model.learning_rate
+        steps[entry] = values[entry] / (stiffness + cells[used[entry], LANES + lane])
+        reach += steps[entry] * values[entry]
+    chance = 1.0 / (1.0 + math.exp(-min(max(logit, -_LARGEST_LOGIT), _LARGEST_LOGIT)))
+    curvature = exposure * chance * (1.0 - chance)
+    push = (reward - exposure * chance) / (1.0 + curvature * reach)
+    for entry in range(count):
+        cell = used[entry]
+        cells[cell, lane] += steps[entry] * push
+        cells[cell, LANES + lane] = min(cells[cell, LANES + lane] + curvature * values[entry] ** 2, _MOST_CURVATURE)
+    return chance

@@ -1,0 +1,6 @@
+from tests.references import hyperts
+
+
+class Reference(hyperts.Reference):
+    def pupils(self):
+        return self.members

@@ -1,0 +1,3 @@
+from tests.references.logistic import Sampling as Reference
+
+__all__ = ["Reference"]
