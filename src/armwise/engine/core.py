@@ -54,7 +54,8 @@ class Engine(State):
     asked: Event  # the event being decided
     told: Event  # the event being learned
     runs_python: bool
-    scratch = ("stream", "plan", "work", "asked", "told", "runs_python")
+    draws_only: bool  # set by loops that read no probabilities: a member that is not drawn need not forecast
+    scratch = ("stream", "plan", "work", "asked", "told", "runs_python", "draws_only")
 
     def __init__(self, policy: Policy, setting: Setting, replica: int = 0, categorical: Iterable[str] = ()) -> None:
         members, self.mixer = policy.members(), policy.mixer(setting)
@@ -89,14 +90,22 @@ def foresee(engine: Engine, slots: int, notes: Floats) -> None:
     notes[COUNT], notes[TURN], notes[SLOTS] = event.count, engine.turn, slots
     for member in range(len(weights)):
         notes[weights_at(notes) + member] = weights[member]
-    for index in range(plan.models):
+    # Without shared feedback, each member has a model of its own. It gets dice of its own too, so that skipping
+    # it changes nothing, and `draw` starts with the very throw that is peeked at here.
+    dice, apart = event.dice, plan.models > 1 and not plan.shares_feedback
+    start = dice.position
+    drawer = weighted(dice, weights) if apart and engine.draws_only and slots == 1 else -1
+    for index in range(max(drawer, 0), drawer + 1 if drawer >= 0 else plan.models):
         model, at = engine.models[index], forecast_at(plan, notes, index)
         center, spread = forecast(notes, at, event.count)
-        # Without shared feedback, each member has a model of its own.
-        if engine.mixer.shares_feedback or weights[index] > 0.0:
+        if apart:
+            dice.position = scramble(start ^ index)
+        if not apart or weights[index] > 0.0:
             predict(model, event, center, spread)
         notes[at + LINK], notes[at + FLOOR] = model.link, model.floor
         notes[at + LOW], notes[at + SPAN] = model.low, model.span
+    if apart:
+        dice.position = start
     engine.turn += 1
 
 

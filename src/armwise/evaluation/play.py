@@ -135,7 +135,9 @@ def _play(player: Player, trace: Trace, start: int, stop: int, due: Trace, is_du
         load_event(engine.asked, trace.batch, index)
         reserve(player, "notes", notes_size(len(plan.floors), plan.models, engine.asked.count, slots))
         notes, is_rewarded = player.notes, False
+        engine.draws_only = True
         foresee(engine, slots, notes)
+        engine.draws_only = False
         draw(engine, notes)
         for slot in range(slots):
             trace.picks[index, slot] = int(notes[HEADER + RECORD * slot + PICK])
