@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from armwise.data.worlds.base import World
-from armwise.data.worlds.hetrec import lastfm
+from armwise.data.worlds.hetrec import delicious, lastfm
 from armwise.data.worlds.news import NewsSite
 from armwise.data.worlds.table import LabelledTable
 
-WORLDS: dict[str, Callable[..., World]] = {"news": NewsSite, "lastfm": lastfm}
+WORLDS: dict[str, Callable[..., World]] = {"news": NewsSite, "lastfm": lastfm, "delicious": delicious}
 
 
 def open_world(name: str, options: dict[str, Any]) -> World:

@@ -1,6 +1,6 @@
 """The protocol of Cesa-Bianchi et al. (2013) for data in which users tag items."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -65,11 +65,15 @@ class TaggingWorld(World):
         )
 
     def batches(self, seed: int) -> Iterator[WorldBatch]:
+        return self.visits(seed, batch_ranges(self.rounds))
+
+    def visits(self, seed: int, ranges: Iterable[tuple[int, int]]) -> Iterator[WorldBatch]:
+        """A batch for each of some consecutive ranges of rounds. The draws do not depend on where they are cut."""
         generator = np.random.default_rng(seed)
         order, dice = generator.permutation(self.pairs.height), Dice(position=generator.integers(2**63))
         marks = np.full(self._items.count, -1)
         rewards = (np.arange(2 * POOL_SIZE - 1) == POOL_SIZE - 1).astype(float)
-        for start, stop in batch_ranges(self.rounds):
+        for start, stop in ranges:
             pairs = order[start:stop]
             pools, places = np.empty((len(pairs), POOL_SIZE), np.int64), np.empty(len(pairs), np.int64)
             _draw_pools(dice, pairs, self._pair_items, self._liked_spans, self._urn, marks, pools, places)
