@@ -54,17 +54,16 @@ def delicious(
     return TaggingWorld(Tagging(name, credit, read_part(source, pairs_file, pairs), counts, friends), negatives, rounds)
 
 
-def hetrec(data: Location, *, negatives: Negatives = "uniform", rounds: int | None = None) -> TaggingWorld:
-    """LastFM or Delicious, whichever a folder or zip holds."""
-    found = [
-        opener
+def hetrec_worlds(data: Location | None, negatives: Negatives = "uniform") -> list[TaggingWorld]:
+    """LastFM, Delicious or both, whichever a folder or zip holds. Without `data` both are downloaded once."""
+    worlds = [
+        opener(data, negatives=negatives)
         for opener, names in ((lastfm, [_LASTFM]), (delicious, [_DELICIOUS, _PARTIAL_DELICIOUS]))
-        if any(_holds(Path(data), name) for name in names)
+        if not data or any(_holds(Path(data), name) for name in names)
     ]
-    if len(found) != 1:
-        held = "both LastFM and Delicious" if found else f"neither {_LASTFM} nor {_DELICIOUS}"
-        raise ValueError(f"{data} holds {held}: give one HetRec data set's folder or zip")
-    return found[0](data, negatives=negatives, rounds=rounds)
+    if not worlds:
+        raise ValueError(f"{data} holds neither {_LASTFM} nor {_DELICIOUS}: give a HetRec data set's folder or zip")
+    return worlds
 
 
 def download(name: str) -> Path:

@@ -41,6 +41,8 @@ class TaggingWorld(World):
     every item has tags and every pool is shuffled.
     """
 
+    friends: Friends
+
     def __init__(self, data: Tagging, negatives: Negatives = "uniform", rounds: int | None = None) -> None:
         if negatives not in get_args(Negatives):
             raise ValueError(f"negatives must be uniform or popular, not {negatives!r}")
