@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from armwise.data import worlds as worlds
     from armwise.decision import Decision as Decision
     from armwise.evaluation.comparison import Comparison as Comparison
+    from armwise.evaluation.offline import evaluate as evaluate
     from armwise.evaluation.simulation import simulate as simulate
     from armwise.policies.custom import PythonPolicy as PythonPolicy
 
@@ -18,6 +19,7 @@ _HOMES = {
     "Comparison": "evaluation.comparison",
     "Decision": "decision",
     "PythonPolicy": "policies.custom",
+    "evaluate": "evaluation.offline",
     "load": "bandit",
     "simulate": "evaluation.simulation",
     "worlds": "data.worlds",

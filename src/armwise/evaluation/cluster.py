@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-PATIENCE = 30.0  # seconds to wait for a scheduler, or for a cluster that has no workers
+SCHEDULER_PATIENCE, WORKER_PATIENCE = 10.0, 60.0  # seconds
 
 
 class Cluster:
@@ -16,7 +16,7 @@ class Cluster:
 
     def threads(self) -> int:
         """How many jobs can run at once. It waits a while for a first worker."""
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + WORKER_PATIENCE
         while not (threads := sum(self._client.nthreads().values())):
             if time.monotonic() > deadline:
                 raise ValueError(f"the cluster has no workers: start some with `dask worker {self._address}`")
@@ -42,7 +42,7 @@ class Cluster:
 
         while True:
             try:
-                return future.result(timeout=PATIENCE)
+                return future.result(timeout=SCHEDULER_PATIENCE)
             except FutureCancelledError:
                 raise ValueError(f"lost the scheduler at {self._address}: start it and run again") from None
             except TimeoutError:
@@ -68,7 +68,7 @@ def on_cluster(address: str | None) -> Iterator[None]:
     except ImportError:
         raise ValueError("a cluster needs Dask: pip install 'armwise[cluster]'") from None
     try:
-        client = Client(address, timeout=PATIENCE, set_as_default=False)
+        client = Client(address, timeout=SCHEDULER_PATIENCE, set_as_default=False)
     except (OSError, ValueError) as error:
         raise ValueError(f"no Dask scheduler answers at {address} ({error}): start one with `dask scheduler`") from None
     token = _CURRENT.set(Cluster(client, address))

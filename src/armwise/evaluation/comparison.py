@@ -50,7 +50,8 @@ class Comparison(ABC):
         self.page().save(path)
 
     def __repr__(self) -> str:
-        with pl.Config(tbl_hide_column_data_types=True, tbl_hide_dataframe_shape=True, tbl_rows=-1, fmt_str_lengths=99):
+        sizes: dict[str, Any] = {"tbl_rows": -1, "tbl_width_chars": 160, "fmt_str_lengths": 99}
+        with pl.Config(tbl_hide_column_data_types=True, tbl_hide_dataframe_shape=True, **sizes):
             return f"{self.title}: {self.verdict}\n{self.summary()}"
 
 

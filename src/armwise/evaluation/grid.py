@@ -14,6 +14,7 @@ from armwise.evaluation.cluster import on_cluster as on_cluster
 from armwise.features.batch import LogBatch
 from armwise.policies import Policy, PolicyLike, as_policy
 
+Entrant = TypeVar("Entrant")  # a policy, or whatever else a job runs
 Result = TypeVar("Result")
 Progress = Callable[[float], None]
 """Is told the share of the work that is done."""
@@ -42,8 +43,8 @@ def distinct_policies(policies: PolicyLike | Sequence[PolicyLike]) -> dict[str, 
 
 
 def run_grid(
-    job: Callable[[list[Policy], int], list[Result]],
-    policies: dict[str, Policy],
+    job: Callable[[list[Entrant], int], list[Result]],
+    policies: dict[str, Entrant],
     seeds: Sequence[int],
     workers: int | None,
     progress: Progress | None,
@@ -72,8 +73,8 @@ def run_grid(
 
 def run_pass(
     batches: Callable[[], Iterable[LogBatch]],
-    reader_for: Callable[[Policy, int], Reader],
-    policies: dict[str, Policy],
+    reader_for: Callable[[Entrant, int], Reader],
+    policies: dict[str, Entrant],
     seeds: Sequence[int],
     workers: int | None,
     progress: Progress | None = None,
@@ -99,8 +100,8 @@ def run_pass(
 
 def _pass_alone(
     batches: Callable[[], Iterable[LogBatch]],
-    reader_for: Callable[[Policy, int], Reader],
-    policies: list[Policy],
+    reader_for: Callable[[Entrant, int], Reader],
+    policies: list[Entrant],
     seed: int,
 ) -> list[Any]:
     readers = [reader_for(policy, seed) for policy in policies]

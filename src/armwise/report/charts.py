@@ -23,6 +23,13 @@ class Line(NamedTuple):
     high: ArrayLike | None = None
 
 
+class Range(NamedTuple):
+    label: str
+    value: float
+    low: float
+    high: float
+
+
 def plain(label: object) -> str:
     return html.escape(str(label), quote=False)
 
@@ -64,3 +71,33 @@ def line_chart(lines: Sequence[Line], x_title: str, y_title: str, **layout: Any)
         }
         traces.append(shared | stroke | {"x": x, "y": np.asarray(line.y), "name": plain(line.label)})
     return chart(traces, x_title, y_title, **({"showlegend": True} | layout))
+
+
+def range_chart(ranges: Sequence[Range], x_title: str, mark: tuple[str, float]) -> Chart:
+    """Estimates with their intervals, one below the other, and a labelled line to compare them with."""
+    traces = [
+        {
+            "type": "scatter",
+            "mode": "markers",
+            "name": plain(row.label),
+            "x": [row.value],
+            "y": [index],
+            "marker": {"color": COLOURS[index % len(COLOURS)], "size": 10},
+            "error_x": {"array": [row.high - row.value], "arrayminus": [row.value - row.low], "thickness": 2},
+            "hoverinfo": "x+name",
+        }
+        for index, row in enumerate(ranges)
+    ]
+    label, at = mark
+    line = {"type": "line", "x0": at, "x1": at, "y0": 0, "y1": 1, "yref": "paper", "line": {"dash": "dot", "width": 1}}
+    names = [plain(row.label if len(row.label) <= 40 else row.label[:39] + "…") for row in ranges]
+    return chart(
+        traces,
+        x_title,
+        "",
+        yaxis={"tickvals": list(range(len(ranges))), "ticktext": names, "range": [len(ranges) - 0.5, -0.5]},
+        shapes=[line],
+        annotations=[{"text": plain(label), "x": at, "y": 1, "yref": "paper", "yanchor": "bottom", "showarrow": False}],
+        showlegend=False,
+        height=max(380, 80 + 22 * len(ranges)),
+    )

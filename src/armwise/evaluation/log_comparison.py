@@ -1,0 +1,192 @@
+"""What `evaluate` returns: every estimator's figures, a verdict, and the report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from armwise.data.logs.base import Log
+from armwise.evaluation.comparison import Comparison
+from armwise.evaluation.estimators import Estimator
+from armwise.evaluation.findings import METHODS, QUESTIONS, Finding
+from armwise.evaluation.propensities import Source
+from armwise.evaluation.survey import Survey
+from armwise.evaluation.trial import Outcome, Terms
+from armwise.evaluation.verdict import Wording, is_better, verdict
+from armwise.report.charts import Chart, Line, Range, line_chart, range_chart
+from armwise.report.page import Page, Section
+
+_RESTS_ON = {
+    "logged": "",
+    "uniform": " This rests on your word that the logger chose uniformly among the candidates.",
+    "estimated": (
+        " This rests on estimated probabilities: it holds only if the logger chose by nothing but the log's "
+        "columns, and the intervals leave that doubt out."
+    ),
+}
+
+
+@dataclass(frozen=True, repr=False)
+class LogComparison(Comparison):
+    """Values are rewards per event. Intervals are 95%; those of the lifts hold for all policies at once."""
+
+    log: Log
+    survey: Survey
+    terms: Terms
+    probabilities: Source
+    outcomes: dict[str, list[Outcome]]  # by policy and seed
+    findings: Sequence[Finding]
+    estimator: Estimator  # the one that leads
+    assumptions: Sequence[str]
+
+    @property
+    def title(self) -> str:
+        labels = ["simulated"] * self.log.is_simulated + [f"{self.survey.events:,} events"]
+        labels += [f"{self.probabilities} probabilities"] * (self.probabilities != "logged")
+        return f"{self.log.name} ({', '.join(labels)})"
+
+    @property
+    def verdict(self) -> str:
+        leading = self._by(self.estimator)
+        said = verdict(leading, self.survey)
+        if self.estimator == "replay" and not any(map(is_better, leading)):
+            for trained in [finding for finding in self._by("snips") if is_better(finding)][:1]:
+                lift = Wording(self.survey).lift(trained.lift)
+                said += f" Trained on the log first, {trained.policy} does earn more: {lift} by snips."
+        return said + _RESTS_ON[self.probabilities]
+
+    @property
+    def notes(self) -> list[str]:
+        """What the figures assume, and which of them not to trust."""
+        faults = [
+            f"No estimate for {finding.policy}: {finding.obstacle}."
+            if finding.obstacle
+            else f"Do not rely on the figures for {finding.policy}: {finding.doubt}."
+            for finding in self._by(self.estimator)
+            if finding.obstacle or finding.doubt
+        ]
+        return [*self.log.notes, *self.assumptions, *faults]
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """One row per estimator and policy: the leading estimator first, and the best policy first within each."""
+        rows = [
+            {"policy": finding.policy, "estimator": finding.estimator}
+            | dict(zip(("value", "low", "high"), finding.value, strict=True))
+            | dict(zip(("lift", "lift_low", "lift_high"), finding.lift, strict=True))
+            | {
+                "effective_events": finding.tally.effective_events,
+                "matched_events": round(finding.tally.matched),
+                "largest_weight": finding.tally.largest,
+                "mean_weight": finding.tally.mean_weight,
+                "question": QUESTIONS[finding.estimator],
+                "problem": finding.obstacle or finding.doubt,
+            }
+            for finding in self._ordered()
+        ]
+        return pl.DataFrame(rows, schema_overrides={"problem": pl.String}).fill_nan(None)
+
+    @property
+    def curves(self) -> pl.DataFrame:
+        """Each estimate and its interval as the log goes on, averaged over the seeds."""
+        frames = [
+            pl.DataFrame(
+                {"policy": finding.policy, "estimator": finding.estimator, "events": self._bucket_ends()}
+                | dict(zip(("value", "low", "high"), self._curve(finding), strict=True))
+            )
+            for finding in self._ordered()
+        ]
+        return pl.concat(frames).fill_nan(None)
+
+    def summary(self) -> pl.DataFrame:
+        """The main figures as text, for people."""
+        words = Wording(self.survey)
+        rows = [
+            {
+                "policy": finding.policy,
+                "estimator": finding.estimator,
+                "reward per event": "no estimate" if finding.obstacle else words.number(finding.value.mean),
+                "95% interval": "–" if finding.obstacle else " to ".join(map(words.number, finding.value[1:])),
+                "lift over the log": "–" if finding.obstacle else words.lift(finding.lift),
+                "effective events": f"{finding.tally.effective_events:,.0f}",
+                "largest weight": f"{finding.tally.largest:,.1f}",
+            }
+            for finding in self._ordered()
+        ]
+        return pl.DataFrame(rows)
+
+    def legend(self) -> list[str]:
+        """The question that each estimator answers."""
+        asking: dict[str, list[str]] = {}
+        for estimator in self._estimators():
+            asking.setdefault(QUESTIONS[estimator], []).append(estimator)
+        return [f"{', '.join(estimators)}: {question}" for question, estimators in asking.items()]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "log": self.log.name,
+            "simulated": self.log.is_simulated,
+            "events": self.survey.events,
+            "rewarded_events": self.survey.rewarded,
+            "logged_reward": self.survey.mean_reward,
+            "probabilities": self.probabilities,
+            "leading_estimator": self.estimator,
+            "verdict": self.verdict,
+            "columns": dict(self.log.reading),
+            "notes": self.notes,
+            "results": self.table.to_dicts(),
+        }
+
+    def page(self) -> Page:
+        summary, logged = self.summary(), Wording(self.survey).number(self.survey.mean_reward)
+        sections = [
+            Section(
+                estimator + (" (leads)" if estimator == self.estimator else ""),
+                f"{QUESTIONS[estimator]} {METHODS[estimator]}",
+                tables=[summary.filter(estimator=estimator).drop("estimator")],
+                # The two other weighted estimators would draw nearly the same picture again.
+                charts=self._charts(estimator) if estimator in (self.estimator, "replay") else (),
+            )
+            for estimator in self._estimators()
+        ]
+        if self.log.reading:
+            columns = pl.DataFrame(list(self.log.reading), schema=["column", "read as"], orient="row")
+            sections.append(Section("How the log was read", tables=[columns]))
+        method = (
+            f"The logged policy earned {logged} per event. Effective events are how many unweighted ones would tell "
+            "as much. Intervals are 95%; those of the lifts hold for all the policies at once."
+        )
+        return Page(f"Policies on {self.title}", self.verdict, [method, *self.notes], sections)
+
+    def _charts(self, estimator: Estimator) -> list[Chart]:
+        # One order for all estimators, so that a policy keeps its colour.
+        findings = [finding for finding in self.findings if finding.estimator == estimator]
+        ends, logged = self._bucket_ends(), self.survey.mean_reward
+        late = slice(len(ends) // 10, None)  # the first intervals are so wide that they would flatten the rest
+        lines = [Line(finding.policy, ends[late], *self._curve(finding)[:, late]) for finding in findings]
+        ranges = [Range(finding.policy, *finding.value) for finding in findings]
+        return [
+            range_chart(ranges, "reward per event", mark=("logged", logged)),
+            line_chart(lines, "logged events", "estimate so far"),
+        ]
+
+    def _estimators(self) -> list[Estimator]:
+        offered = {finding.estimator for finding in self.findings}
+        return [name for name in dict.fromkeys((self.estimator, *QUESTIONS)) if name in offered]
+
+    def _by(self, estimator: Estimator) -> list[Finding]:
+        findings = [finding for finding in self.findings if finding.estimator == estimator]
+        return sorted(findings, key=lambda finding: np.inf if finding.obstacle else -finding.value.mean)
+
+    def _ordered(self) -> list[Finding]:
+        return [finding for estimator in self._estimators() for finding in self._by(estimator)]
+
+    def _bucket_ends(self) -> Any:
+        bucket, events = self.terms.bucket, self.survey.events
+        return np.minimum(np.arange(bucket, events + bucket, bucket), events)
+
+    def _curve(self, finding: Finding) -> Any:
+        points = np.mean([outcome.curves[finding.estimator] for outcome in self.outcomes[finding.policy]], axis=0).T
+        return np.full_like(points, np.nan) if finding.obstacle else points

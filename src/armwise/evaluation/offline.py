@@ -1,0 +1,188 @@
+"""`armwise.evaluate`: what policies would have earned on a log."""
+
+import copy
+import functools
+import math
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias, get_args
+
+from armwise.bandit import Bandit
+from armwise.checks import whole_number
+from armwise.data.graphs import Friends, friend_keys
+from armwise.data.logs.base import Log
+from armwise.engine.ledger import EARNED
+from armwise.evaluation.estimators import Estimator
+from armwise.evaluation.findings import Finding, leading_estimator
+from armwise.evaluation.grid import Progress, distinct_policies, on_cluster, run_pass
+from armwise.evaluation.log_comparison import LogComparison
+from armwise.evaluation.propensities import Source, batches_with_probabilities
+from armwise.evaluation.survey import FEWEST_USERS, Survey
+from armwise.evaluation.trial import Terms, Trial
+from armwise.features.keys import key_of
+from armwise.policies import Policy, PolicyLike
+from armwise.policies.baselines import Fixed
+
+Contender: TypeAlias = PolicyLike | Bandit | os.PathLike[str]
+Entrants: TypeAlias = dict[str, Policy | Bandit]
+
+MAX_TRIALS = 2_000  # policies × runs; they all stay in memory for the one pass
+MAX_CURVE_POINTS = 10_000
+_CURVE_POINTS = 50
+
+
+def evaluate(
+    log: Any,
+    policies: Contender | Sequence[Contender] = ("auto", "random"),
+    *,
+    probabilities: Source = "logged",
+    estimator: Estimator | None = None,
+    slates: bool = False,
+    keep_learning: bool = False,
+    graph: Any = None,
+    runs: int = 1,
+    seed: int = 0,
+    workers: int | None = None,
+    cluster: str | None = None,
+    bucket: int | None = None,
+    progress: Progress | None = None,
+    **reading: Any,
+) -> LogComparison:
+    """Estimate what each policy would have earned in place of the one that made a log.
+
+    Args:
+        log: A file, folder or glob, or a pandas or Polars frame.
+        policies: Policy text or objects, which start from nothing; or trained ones, as a `Bandit` or a model's file.
+        probabilities: For a log that recorded none: `"uniform"` declares it so, and `"estimated"` models the logger.
+        estimator: Use only this one of `replay`, `ips`, `snips` and `dr`; by default all, led by the best supported.
+        slates: Rows at positions 1, 2, … share a page, on which a policy cannot repeat an item.
+        keep_learning: Copies of the trained policies learn each event after it is scored, instead of staying frozen.
+        graph: Pairs of befriended users, for policies that use them.
+        runs: How many seeds, counted up from `seed`. With more than one, intervals include the policy's own luck.
+        workers: Threads; all cores by default. Results do not depend on it.
+        cluster: The address of a Dask scheduler to run on, with the same results.
+        bucket: Events per point of the curves; a fiftieth of the log by default.
+        reading: How to read the log, as for `Bandit.fit`: `action="sku"`, `ignore=["dwell"]` and so on.
+    """
+    entrants = _entrants(policies)
+    seeds = range(whole_number("seed", seed, 0), seed + whole_number("runs", runs, 1, MAX_TRIALS // len(entrants)))
+    friends = None if graph is None else Friends(friend_keys(graph))
+    _check_request(entrants, probabilities, estimator, friends)
+    opened = _opened(log, entrants, reading)
+    _check_probabilities(opened, probabilities)
+    batches = functools.partial(batches_with_probabilities, opened, probabilities)
+    with on_cluster(cluster):
+        survey = Survey.of(batches())
+        _check_log(opened, survey, entrants)
+        bucket = math.ceil(survey.events / _CURVE_POINTS) if bucket is None else bucket
+        terms = Terms(
+            events=survey.events,
+            bucket=whole_number("bucket", bucket, math.ceil(survey.events / MAX_CURVE_POINTS)),
+            rarest=survey.rarest,
+            stakes=survey.stakes,
+            by_user=survey.has_many_users,
+            estimators=(estimator,) if estimator else get_args(Estimator),
+            slates=slates,
+            keep_learning=keep_learning,
+            friends=friends,
+        )
+        trial_for = functools.partial(Trial, terms)
+        outcomes = run_pass(batches, trial_for, entrants, seeds, workers, progress, survey.events)
+    findings = [
+        Finding.of(
+            label,
+            name,
+            [outcome.tallies[name] for outcome in outcomes[label]],
+            terms.stakes,
+            len(entrants),
+            _obstacle(entrant, survey),
+        )
+        for label, entrant in entrants.items()
+        for name in terms.estimators_for(entrant)
+    ]
+    leader, assumptions = leading_estimator(findings, survey), list(_assumptions(opened, survey, terms, entrants))
+    return LogComparison(opened, survey, terms, probabilities, outcomes, findings, leader, assumptions)
+
+
+def _opened(log: Any, entrants: Entrants, reading: dict[str, Any]) -> Log:
+    return log
+
+
+def _entrants(policies: Contender | Sequence[Contender]) -> Entrants:
+    fresh: list[Any] = []
+    trained: Entrants = {}
+    for one in policies if isinstance(policies, list | tuple) else [policies]:
+        if isinstance(one, Bandit):
+            label = f"trained {one.policy}"
+            # A copy, in case another thread is teaching it.
+            trained[f"{label} #{len(trained) + 1}" if label in trained else label] = copy.deepcopy(one)
+        elif isinstance(one, os.PathLike) or (isinstance(one, str) and one.endswith(".armwise")):
+            trained[f"model {Path(one)}"] = Bandit.load(one)
+        else:
+            fresh.append(one)
+    return trained | (distinct_policies(fresh) if fresh or not trained else {})
+
+
+def _check_request(entrants: Entrants, probabilities: str, estimator: str | None, friends: Friends | None) -> None:
+    if probabilities not in get_args(Source):
+        raise ValueError(f"probabilities must be logged, uniform or estimated, not {probabilities!r:.60}")
+    if estimator not in (None, *get_args(Estimator)):
+        raise ValueError(f"estimator must be replay, ips, snips or dr, not {estimator!r:.60}")
+    for label, entrant in entrants.items():
+        if isinstance(entrant, Bandit) and estimator == "replay":
+            raise ValueError(f"replay starts a policy from nothing, and {label} has learned already: use snips or dr")
+        if isinstance(entrant, Policy) and entrant.needs_graph and friends is None:
+            raise ValueError(f"{label} needs to know who is friends with whom: give a graph (--graph FILE)")
+
+
+def _check_probabilities(log: Log, probabilities: Source) -> None:
+    if probabilities == "logged" and not log.has_probabilities:
+        raise ValueError(
+            f"{log.name} does not say how likely each shown action was. If they were drawn uniformly, declare it "
+            "(--uniform, or probabilities='uniform'); or have the probabilities estimated "
+            "(--estimate-probabilities, or probabilities='estimated')"
+        )
+
+
+def _check_log(log: Log, survey: Survey, entrants: Entrants) -> None:
+    if not survey.events:
+        raise ValueError(f"{log.name} holds no events")
+    for label, entrant in entrants.items():
+        if _policy_of(entrant).clicks_only and not survey.has_clicks:
+            raise ValueError(f"{label} learns clicks only, and {log.name} has other rewards: use the policy auto")
+
+
+def _policy_of(entrant: Policy | Bandit) -> Policy:
+    return entrant.policy if isinstance(entrant, Bandit) else entrant
+
+
+def _obstacle(entrant: Policy | Bandit, survey: Survey) -> str | None:
+    """Weights cannot show this one: an action that is never a candidate makes `fixed` fall back to the others."""
+    policy = _policy_of(entrant)
+    if isinstance(policy, Fixed) and key_of(policy.action) not in survey.shown:
+        return f"the log never shows {policy.action!r}"
+    return None
+
+
+def _assumptions(log: Log, survey: Survey, terms: Terms, entrants: Entrants) -> Iterator[str]:
+    if log.slots > 1:
+        yield "A reward is taken to depend on the item and its position, not on the rest of the page. " + (
+            "Policies fill the positions in order, without repeating an item."
+            if terms.slates
+            else "Each row counts as a decision of its own, so a policy may put one item in every position; "
+            "if the rows share pages, use --slates."
+        )
+    if survey.has_many_users:
+        yield "Intervals are clustered by user."
+    elif survey.users:
+        yield f"With fewer than {FEWEST_USERS} users, events count as independent: the figures hold for them only."
+    for label, entrant in entrants.items():
+        if isinstance(entrant, Bandit) and entrant.events:
+            how = "goes on learning" if terms.keep_learning else "is scored as it is, and learns nothing here"
+            earned = entrant.engine.ledger.totals[:, EARNED].sum()
+            is_same = entrant.events == survey.events and math.isclose(earned, survey.reward)
+            doubt = "It seems to have been trained on this very log, so" if is_same else "If it has met these events,"
+            yield f"{label} {how}. {doubt} its figures are too high."
+        elif terms.estimators != ("replay",) and len(_policy_of(entrant).members()) > 1:
+            yield f"Only replay teaches {label} which members to trust; the other estimators mix them evenly."
