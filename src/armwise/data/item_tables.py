@@ -1,41 +1,76 @@
-"""Items' features, from whatever form `set_items` was given."""
+"""Items' features, from whatever form `set_items` or `--items` was given."""
 
+import dataclasses
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import msgspec
 import numpy as np
+import polars as pl
 
-from armwise.data.tables import read_table
+from armwise.data.cells import has_whole_ids, read_ids
+from armwise.data.contexts import ContextReader
+from armwise.data.roles import USUAL_NAMES, is_key, usual_column
+from armwise.data.rows import find_column, require_column
+from armwise.data.tables import Dialect, Table
+from armwise.features.encoder import Encoder
 from armwise.features.frames import is_frame
 
-_ID_NAMES = ("id", "item_id", "item", "action", "action_id", "arm")
+_ID_NAMES = f"id item_id {USUAL_NAMES['action']}"
 
 
-def item_features(items: Any, id_column: str | None = None) -> Mapping[Any, Any]:
+def item_features(items: Any, id_column: str | None = None, categorical: Iterable[str] = ()) -> Mapping[Any, Any]:
+    return _read(items, id_column, categorical, Dialect())[0]
+
+
+def read_items(items: Any, categorical: Iterable[str], dialect: Dialect) -> tuple[Mapping[Any, Any], list[str]]:
+    """A log's items, if it has any, and the names of their features that are categories although they hold digits."""
+    return ({}, []) if items is None else _read(items, None, categorical, dataclasses.replace(dialect, sheet=None))
+
+
+def _read(
+    items: Any, id_column: str | None, categorical: Iterable[str], dialect: Dialect
+) -> tuple[Mapping[Any, Any], list[str]]:
     if isinstance(items, Mapping):
-        return items
+        return items, []
     if isinstance(items, np.ndarray) and items.ndim == 2:
-        return dict(enumerate(items.astype(np.float64)))
+        return dict(enumerate(items.astype(np.float64))), []
     if is_frame(items) or isinstance(items, str | os.PathLike):
-        return _from_table(items, id_column)
+        return _from_table(items, id_column, categorical, dialect)
     if isinstance(items, Iterable):
         ids = list(items)
         if all(isinstance(action, str | int | np.integer) for action in ids):
-            return dict.fromkeys(ids)
+            return dict.fromkeys(ids), []
     raise ValueError("items must be a mapping of id to features, a table, a 2-D array or a list of ids")
 
 
-def _from_table(source: Any, id_column: str | None) -> dict[Any, Any]:
-    is_indexed = getattr(getattr(source, "index", None), "name", None) is not None
-    table = read_table(source.reset_index() if is_indexed else source)
-    lowered = {name.lower(): name for name in table.columns}
-    usual = (lowered[name] for name in _ID_NAMES if name in lowered)
-    id_column = id_column or (table.columns[0] if is_indexed else next(usual, None))
-    if id_column is None or id_column not in table.columns:
-        raise ValueError(f"which column holds the items' ids? Name one of {table.columns!r:.200} as id_column")
-    ids = table[id_column]
-    if ids.is_duplicated().any():
-        raise ValueError(f"the item {ids.filter(ids.is_duplicated())[0]!r} is listed twice")
-    features = table.drop(id_column)
-    return dict(zip(ids, features.to_dicts(), strict=True)) if features.width else dict.fromkeys(ids)
+def _from_table(
+    source: Any, id_column: str | None, categorical: Iterable[str], dialect: Dialect
+) -> tuple[dict[Any, Any], list[str]]:
+    index = getattr(getattr(source, "index", None), "name", None)
+    table = Table(source, dialect)
+    rows = table.whole()
+    columns = rows.frame.columns
+    id_column = id_column or (usual_column(columns, _ID_NAMES) if index is None else str(index))
+    if id_column is None:
+        raise ValueError(
+            f"which column of {table.name} holds the items' ids? Call it item_id, or pass id_column= to set_items; "
+            f"it has {', '.join(columns):.200}"
+        )
+    id_column = require_column(columns, id_column, table.name)
+    ids = read_ids(rows, id_column)
+    rows.refuse(ids.is_null(), id_column, "names no item")
+    rows.refuse(~ids.is_first_distinct(), id_column, "is listed twice")
+    ids = ids.cast(pl.Int64) if has_whole_ids(rows, id_column) else ids
+    named = [found for name in categorical if (found := find_column(columns, name))]
+    reader = ContextReader(named, [id_column, *filter(is_key, columns)])
+    features = reader.typed(rows)
+    if not features.width:
+        return dict.fromkeys(ids), []
+    reader.encode(rows.holding(features), Encoder(reader.categorical))  # for its complaints, which name the cell
+    records = features.to_dicts()
+    for name in features.select(pl.col(pl.Binary)).columns:
+        for record in records:
+            record[name] = record[name] and msgspec.json.decode(record[name])
+    return dict(zip(ids, records, strict=True)), reader.categorical

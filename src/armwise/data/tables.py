@@ -1,35 +1,157 @@
-"""Read a user's table from a file or a data frame."""
+"""The one place where users' tables are read: files of every format, folders, patterns and data frames."""
 
+import dataclasses
+import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from armwise.data.contexts import ContextReader
+from armwise.data.delimited import HEAD_ROWS, find_header, read_delimited, text_rows
+from armwise.data.json_lines import read_json_lines
+from armwise.data.rows import Rows, find_column
+from armwise.data.text_files import ending_of, find_files, first_lines, open_bytes
 from armwise.features.frames import as_polars, is_frame
 
-
-def read_table(source: Any, *, header: bool = True) -> pl.DataFrame:
-    """A whole table. Without a header, columns are named by their numbers from 1."""
-    if is_frame(source):
-        return as_polars(source)
-    path = Path(source)
-    if not path.is_file():
-        raise FileNotFoundError(f"there is no file at {path}")
-    if path.suffix == ".parquet":
-        return pl.read_parquet(path)
-    with path.open("rb") as file:
-        first = file.readline()
-    separator = max(",\t; ", key=lambda mark: (mark != " " and mark.encode() in first, first.count(mark.encode())))
-    text = pl.read_csv(path, separator=separator, has_header=header, infer_schema=False)
-    text = text.select(pl.all().str.strip_chars()).filter(pl.any_horizontal(pl.all().is_not_null()))
-    if not header:
-        text.columns = [str(number + 1) for number in range(text.width)]
-    return pl.DataFrame([_typed(column) for column in text.iter_columns()])
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
+_CELLS_AT_ONCE = 1_500_000
+_PARQUET_CHUNKS = 8  # read together, since every read decodes the whole of each row group that it touches
 
 
-def _typed(column: pl.Series) -> pl.Series:
-    for dtype in (pl.Int64, pl.Float64):
-        numbers = column.cast(dtype, strict=False)
-        if numbers.null_count() == column.null_count():
-            return numbers
-    return column
+@dataclasses.dataclass(frozen=True)
+class Dialect:
+    """What a file may not tell about itself."""
+
+    encoding: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+    header: bool = True  # without one, columns are named by their numbers from 1
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"the decimal mark is . or , not {self.decimal!r:.20}")
+
+
+class Table:
+    """A table that can be read again and again, a few megabytes at a time."""
+
+    def __init__(self, source: Any, dialect: Dialect | None = None) -> None:
+        self.dialect = dialect or Dialect()
+        self.notes: dict[str, None] = {}
+        source = source.collect() if isinstance(source, pl.LazyFrame) else source
+        self._frame = as_polars(source) if is_frame(source) else None
+        self.paths = [] if is_frame(source) else find_files(source)
+        self.name = name_of(source)
+
+    def chunks(self) -> Iterator[Rows]:
+        """The rows in order. Later files' columns take the spelling that they first had."""
+        parts = [_sliced(self._frame, self.name)] if self._frame is not None else map(self._read, self.paths)
+        known: dict[str, None] = {}
+        for part in parts:
+            earlier = list(known)
+            for rows in filter(len, part):
+                if earlier:
+                    new = [name for name in rows.frame.columns if name not in earlier]
+                    absent = [name for name in earlier if name not in rows.frame]
+                    rows = rows.holding(rows.frame.rename({name: find_column(absent, name) or name for name in new}))
+                known |= dict.fromkeys(rows.frame.columns)
+                yield dataclasses.replace(rows, decimal=self.dialect.decimal or rows.decimal)
+
+    def first(self) -> Rows:
+        for rows in self.chunks():
+            return rows
+        raise ValueError(f"{self.name} has no rows")
+
+    def whole(self) -> Rows:
+        return joined(list(self.chunks()) or [self.first()])
+
+    def _read(self, path: Path) -> Iterator[Rows]:
+        if ending_of(path) in PARQUET:
+            return _read_parquet(path)
+        if ending_of(path) in WORKBOOKS:
+            return self._read_sheet(path)
+        if ending_of(path) in (".zip", ".bz2", ".xz", ".zst", ".7z", ".tar"):
+            raise ValueError(f"{path} is an archive: unpack it first (only .gz is read as it is)")
+        start = "".join(first_lines(path, self.dialect.encoding)[:1]).lstrip()
+        if start.startswith("{") or ending_of(path) in (".jsonl", ".ndjson", ".json"):
+            return read_json_lines(path, self.dialect.encoding)
+        return read_delimited(path, self.dialect.encoding, self.dialect.header, self.notes.setdefault)
+
+    def _read_sheet(self, path: Path) -> Iterator[Rows]:
+        import fastexcel
+
+        try:
+            with open_bytes(path) as file:
+                book = fastexcel.read_excel(file.read())
+            if self.dialect.sheet not in (None, *book.sheet_names):
+                raise ValueError(f"{path} has no sheet {self.dialect.sheet!r}; it has {', '.join(book.sheet_names)}")
+            names = [self.dialect.sheet] if self.dialect.sheet else book.sheet_names
+            sheets = [book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in names]
+            filled = [sheet for sheet in sheets if sheet.height and sheet.width]
+            if len(filled) > 1:
+                raise ValueError(f"{path} has the sheets {', '.join(names):.200}: pick one with --sheet")
+            frame = pl.DataFrame(filled[0]) if filled else pl.DataFrame()
+        except fastexcel.FastExcelError as error:
+            raise ValueError(f"{path} cannot be read as a workbook: {str(error).splitlines()[0]}") from None
+        head = frame.head(HEAD_ROWS).fill_null("").rows()
+        at, names = find_header(head, self.dialect.header, str(path), self.notes.setdefault)
+        names += [f"Unnamed: {number}" for number in range(len(names), frame.width)]
+        start = at + self.dialect.header
+        rows = text_rows(frame[start:], names, np.arange(start, frame.height) + 1, str(path), "row", is_padded=True)
+        yield dataclasses.replace(rows, decimal=".")
+
+
+def name_of(source: Any) -> str:
+    if isinstance(source, list | tuple):
+        return name_of(source[0]) + (f" and {len(source) - 1} more" if source[1:] else "")
+    return (Path(source).name or str(source)) if isinstance(source, str | os.PathLike) else "the data frame"
+
+
+def joined(parts: list[Rows]) -> Rows:
+    if len(parts) == 1:
+        return parts[0]
+    try:
+        frame = pl.concat([rows.frame for rows in parts], how="diagonal_relaxed")
+    except pl.exceptions.PolarsError as error:
+        raise ValueError(f"{parts[-1].file}: its columns' types differ from earlier rows' ({error})") from None
+    files = pl.concat([pl.repeat(str(rows.file), len(rows), eager=True) for rows in parts])
+    lines, is_text = np.concatenate([rows.lines for rows in parts]), any(rows.is_text for rows in parts)
+    return dataclasses.replace(parts[0], frame=frame, lines=lines, file=files, is_text=is_text)
+
+
+def read_table(source: Any, *, header: bool = True, categorical: Iterable[str] = ()) -> pl.DataFrame:
+    """A whole table, with numbers as floats. The `categorical` columns stay text."""
+    return ContextReader(categorical).typed(Table(source, Dialect(header=header)).whole())
+
+
+def _rows_at_once(width: int) -> int:
+    return min(max(_CELLS_AT_ONCE // max(width, 1), 1000), 1 << 16)
+
+
+def _sliced(frame: pl.DataFrame, name: str, before: int = 0) -> Iterator[Rows]:
+    for part in frame.iter_slices(_rows_at_once(frame.width)):
+        lines, before = before + 1 + np.arange(part.height), before + part.height
+        if all(part.null_count().row(0)):
+            is_filled = part.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+            part, lines = part.filter(is_filled), lines[is_filled.to_numpy()]
+        yield Rows(part, lines, name)
+
+
+def _read_parquet(path: Path) -> Iterator[Rows]:
+    try:
+        if path.suffix.lower() == ".gz":
+            with open_bytes(path) as file:
+                scan = pl.scan_parquet(file.read())
+        else:
+            scan = pl.scan_parquet(path.resolve(), glob=False)
+        height, step = scan.select(pl.len()).collect().item(), _rows_at_once(len(scan.collect_schema()))
+        start, length = 0, step  # a short first read, for callers that only look at the beginning
+        while start < height:
+            yield from _sliced(scan.slice(start, length).collect(), str(path), start)
+            start, length = start + length, step * _PARQUET_CHUNKS
+    except pl.exceptions.PolarsError as error:
+        raise ValueError(f"{path} cannot be read as Parquet: {str(error).splitlines()[0]}") from None

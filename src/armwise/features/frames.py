@@ -1,19 +1,23 @@
 """Encode a data frame column by column, to the same keys that its rows would get as dicts."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 import polars as pl
 
 from armwise.compiled.arrays import Floats, Ints, Ints2
 from armwise.compiled.calls import as_array
 from armwise.compiled.kernel import kernel
+from armwise.compiled.table import Table, find_or_add
 from armwise.features.batch import spans_of
 from armwise.features.encoder import LARGEST_NUMBER, Encoder, Features, read_features, read_id
 from armwise.features.keys import CONTEXT, NOBODY
 from armwise.features.wire import NOTHING, pack, token
+
+WHOLE_CONTEXT = "context"  # a column of this name holds contexts themselves, so it adds nothing to their names
 
 
 class Contexts(NamedTuple):
@@ -43,6 +47,8 @@ def as_polars(table: Any) -> pl.DataFrame:
         return table
     if not is_frame(table):
         raise ValueError(f"expected a pandas or Polars data frame, not a {type(table).__name__}")
+    if named := [name for name in table.index.names if name is not None and name not in table.columns]:
+        table = table.reset_index(named)
     if table.columns.has_duplicates:
         raise ValueError(f"the column {table.columns[table.columns.duplicated()][0]!r} appears twice")
     return pl.DataFrame([_from_pandas(str(name), column) for name, column in table.items()])
@@ -52,7 +58,21 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
     # Polars' own converter needs PyArrow for text and nullable columns.
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
         return pl.Series(name, column.to_numpy(), nan_to_null=True)
-    return pl.Series(name, column.astype(object).where(column.notna(), None).tolist(), strict=False)
+    if column.dtype.kind == "M":
+        utc = column if column.dt.tz is None else column.dt.tz_convert(None)
+        return pl.Series(name, utc.to_numpy().astype("datetime64[us]"))
+    return series_of(name, column.astype(object).where(column.notna(), None).tolist())
+
+
+def series_of(name: str, values: list[Any]) -> pl.Series:
+    """A column of Python values. Lists and dicts become JSON text, which needs no common shape."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds & {dict, list, tuple, set, np.ndarray}:
+        encode = msgspec.json.Encoder(enc_hook=lambda value: value.tolist()).encode
+        values = [value if value is None or type(value) is str else encode(value).decode() for value in values]
+    elif str in kinds and len(kinds) > 1:
+        values = [value if value is None else str(value) for value in values]
+    return pl.Series(name, values, pl.Float64 if kinds == {int, float} else None, strict=False)
 
 
 def encode_records(records: list[Any], encoder: Encoder) -> Contexts:
@@ -63,10 +83,12 @@ def encode_records(records: list[Any], encoder: Encoder) -> Contexts:
     return Contexts(spans_of(offsets), features.keys[: features.count], features.values[: features.count])
 
 
-def encode_frame(frame: pl.DataFrame, encoder: Encoder) -> Contexts:
-    """Encode every column as context."""
-    columns = [entries for column in frame.iter_columns() for entries in _entries(column, encoder)]
-    offsets = np.zeros(frame.height + 1, np.int64)
+def encode_frame(
+    frame: pl.DataFrame, encoder: Encoder, left_out: Container[str] = (), height: int | None = None
+) -> Contexts:
+    """Encode every column as context; bytes are JSON. `left_out` names keys of the column `context`."""
+    columns = [entries for column in frame.iter_columns() for entries in _entries(column, encoder, left_out)]
+    offsets = np.zeros((frame.height if height is None else height) + 1, np.int64)
     for entries in columns:
         _count(entries.rows, offsets)
     np.cumsum(offsets, out=offsets)
@@ -78,40 +100,65 @@ def encode_frame(frame: pl.DataFrame, encoder: Encoder) -> Contexts:
 
 def encode_ids(ids: pl.Series) -> Ints:
     """The keys of a column of ids; a null is `NOBODY`."""
-    distinct, codes = _factorised(ids)
+    distinct, codes = factorised(ids)
     keys = np.empty(len(distinct), np.int64)
     _read_ids(Encoder(), pack(distinct), keys)
     return keys[codes]
 
 
-def _factorised(column: pl.Series) -> tuple[list[Any], Ints]:
-    distinct = column.unique(maintain_order=True)
-    codes = column.replace_strict(distinct, pl.int_range(len(distinct), eager=True), return_dtype=pl.Int64)
-    return distinct.to_list(), codes.to_numpy(writable=True)
+def factorised(column: pl.Series) -> tuple[list[Any], Ints]:
+    """A column's distinct values in the order of their first appearance, and each row's place among them."""
+    codes, firsts = np.empty(len(column), np.int64), np.empty(len(column), np.int64)
+    count = _number(Table(), column.hash().to_numpy(writable=True).view(np.int64), codes, firsts)
+    return column.gather(firsts[:count]).to_list(), codes
 
 
-def _entries(column: pl.Series, encoder: Encoder) -> Iterator[_Entries]:
+def _entries(column: pl.Series, encoder: Encoder, left_out: Container[str] = ()) -> Iterator[_Entries]:
     name, dtype = column.name, column.dtype
     if column.null_count() == len(column):
         return
     if dtype == pl.Struct:
         for field in column.struct.unnest().iter_columns():
-            yield from _entries(field.alias(f"{name}.{field.name}"), encoder)
+            if name != WHOLE_CONTEXT:
+                yield from _entries(field.alias(f"{name}.{field.name}"), encoder)
+            elif field.name not in left_out:
+                yield from _entries(field, encoder)
         return
     rows = np.flatnonzero(column.is_not_null().to_numpy())
     present, is_category = column.drop_nulls(), name in encoder.categorical_names
     if (dtype.is_numeric() or dtype == pl.Boolean) and not is_category:
         (key,) = encode_records([{name: 0}], encoder).context_keys
         yield _Entries(rows, np.full(len(rows), key), _finite(present, rows))
+    elif dtype == pl.Binary:
+        yield _json_entries(present, rows, encoder, left_out)
     elif isinstance(dtype, pl.List | pl.Array):
         yield _list_entries(present, rows, encoder)
     else:
-        distinct, codes = _factorised(present.cast(pl.String) if dtype.base_type() in _TEXT_TYPES else present)
+        distinct, codes = factorised(present.cast(pl.String) if dtype.base_type() in _TEXT_TYPES else present)
         keys = encode_records([{name: value} for value in distinct], encoder).context_keys
         yield _Entries(rows, keys[codes], np.ones(len(rows)))
 
 
 _TEXT_TYPES = (pl.Categorical, pl.Enum)
+
+
+def _json_entries(cells: pl.Series, rows: Ints, encoder: Encoder, left_out: Container[str]) -> _Entries:
+    distinct, codes = factorised(cells)
+    try:
+        records = list(map(msgspec.json.decode, distinct))
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(f"this is not JSON, as the rest of its column is ({error})") from None
+    if cells.name != WHOLE_CONTEXT:
+        records = [{cells.name: record} for record in records]
+    elif left_out:
+        records = [
+            {key: record[key] for key in record if key not in left_out} if type(record) is dict else record
+            for record in records
+        ]
+    spans, keys, values = encode_records(records, encoder)
+    lengths = (spans[:, 1] - spans[:, 0])[codes]
+    sources = np.arange(lengths.sum()) + np.repeat(spans[codes, 1] - np.cumsum(lengths), lengths)
+    return _Entries(np.repeat(rows, lengths), keys[sources], values[sources])
 
 
 def _list_entries(lists: pl.Series, rows: Ints, encoder: Encoder) -> _Entries:
@@ -157,6 +204,17 @@ def _read_ids(encoder: Encoder, packed: bytes, keys: Ints) -> None:
             keys[index], at = NOBODY, at + 1
         else:
             keys[index], at = read_id(encoder, data, at)
+
+
+@kernel
+def _number(table: Table, hashes: Ints, codes: Ints, firsts: Ints) -> int:
+    count = 0
+    for row in range(len(hashes)):
+        codes[row] = find_or_add(table, hashes[row] | 1)
+        if codes[row] == count:
+            firsts[count] = row
+            count += 1
+    return count
 
 
 @kernel

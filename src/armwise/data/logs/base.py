@@ -1,7 +1,8 @@
 """What training and evaluation ask of a log, whatever its format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from armwise.features.batch import LogBatch
 
@@ -17,6 +18,9 @@ class Log(ABC):
     events: int | None = None  # None until it is known
     reading: Sequence[tuple[str, str]] = ()  # each column, and how it was read
     notes: Sequence[str] = ()  # assumptions made and rows set aside, as sentences; complete after one pass
+    columns: Sequence[str] = ()
+    categorical: Sequence[str] = ()  # features whose numbers were read as categories
+    items: Mapping[Any, Any] = {}  # the features of `--items`, by id
 
     @abstractmethod
     def batches(self) -> Iterator[LogBatch]:

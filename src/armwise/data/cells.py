@@ -1,0 +1,109 @@
+"""Read a column's cells as numbers or as ids, however people spell them."""
+
+import numpy as np
+import polars as pl
+
+from armwise.data.rows import Rows
+from armwise.features.encoder import LARGEST_NUMBER
+
+_MISSING = ["na", "n/a", "#n/a", "nan", "null", "none", "nil", "?", "-", "–", "—", "\\n", "<na>", ""]
+_TRUTHS = dict.fromkeys(["true", "wahr", "vrai", "verdadero"], "1") | dict.fromkeys(
+    ["false", "falsch", "faux", "falso"], "0"
+)
+_ANSWERS = dict.fromkeys(["yes", "y", "t"], "1") | dict.fromkeys(["no", "n", "f"], "0")
+_WHOLE_ID = r"^(?:0|-?[1-9]\d{0,17})$"
+_CODE = r"^(?:0\d+|\d{17,})$"  # leading zeros, or more digits than a float keeps
+
+
+def _grammar(decimal: str, group: str) -> str:
+    grouped = rf"[1-9]\d{{0,2}}(?:[{group} '’\u00a0\u202f]\d{{3}})+"  # noqa: RUF001
+    return rf"^[+-]?(?:(?:{grouped}|\d+)(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?$"
+
+
+_GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
+
+
+def decimal_mark(frame: pl.DataFrame) -> str | None:
+    """The decimal mark of a table of text, if its numbers agree on one."""
+    cells = pl.concat([column.alias("") for column in frame]).drop_nulls()
+    point, comma = (cells.str.contains(grammar) for grammar in _GRAMMARS.values())
+    marks = [mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()]
+    return marks[0] if len(marks) == 1 else None
+
+
+def spells_numbers(cells: pl.Series) -> float:
+    """The share of a column of text that is numbers, among the cells that are not missing. Codes count as none."""
+    cells = cells.drop_nulls()
+    if cells.str.contains(_CODE).any():
+        return 0.0
+    if not cells.cast(pl.Float64, strict=False).has_nulls():
+        return 1.0
+    bare = _bare(cells, answers=False).drop_nulls()
+    fits = bare.str.contains("|".join([*_GRAMMARS.values(), r"^[+-]?inf(?:inity)?$"]))
+    return float(fits.sum() / len(fits)) if len(fits) else 1.0
+
+
+def read_numbers(rows: Rows, name: str, mend: str = "", *, answers: bool = False) -> pl.Series:
+    """A column as finite floats, null where a cell is missing. With `answers`, yes and no are numbers too."""
+    cells = rows.column(name)
+    if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
+        numbers = cells.cast(pl.Float64)
+    else:
+        cells = as_text(rows, name)
+        numbers = cells.cast(pl.Float64, strict=False)
+        if numbers.null_count() > cells.null_count() or rows.decimal == ",":
+            numbers = _spelled(rows, cells, mend, answers)
+        numbers = numbers.fill_nan(None)
+    rows.refuse(numbers.is_nan() | (numbers.abs() > LARGEST_NUMBER), name, "is not a finite number within ±1e30")
+    return numbers
+
+
+def as_text(rows: Rows, name: str) -> pl.Series:
+    cells = rows.column(name)
+    if cells.dtype.is_nested() or cells.dtype == pl.Object:
+        rows.refuse(cells.is_not_null(), name, "is not a single value")
+        return pl.repeat(None, len(cells), dtype=pl.String, eager=True).alias(name)
+    return cells.dt.to_string() if cells.dtype == pl.Duration else cells.cast(pl.String)
+
+
+def read_ids(rows: Rows, name: str) -> pl.Series:
+    """A column as text. Whole numbers lose the `.0` that pandas gives them beside missing values."""
+    cells = rows.column(name)
+    if not cells.dtype.is_float():
+        return as_text(rows, name)
+    cells = cells.fill_nan(None)
+    rows.refuse(cells.abs() > 2**53, name, "has lost digits, so it cannot be an id: store the column as text")
+    return cells.cast(pl.String).str.strip_suffix(".0")
+
+
+def has_whole_ids(rows: Rows, name: str) -> bool:
+    """Whether a column's ids were given as integers."""
+    is_typed_text = rows.column(name).dtype == pl.String and not rows.is_text
+    return not is_typed_text and bool(read_ids(rows, name).str.contains(_WHOLE_ID).all())
+
+
+def _bare(cells: pl.Series, *, answers: bool) -> pl.Series:
+    """Cells in lower case without currency and percent signs; truth values as digits; missing ones null."""
+    text = pl.col("text")
+    words = _TRUTHS | _ANSWERS if answers else _TRUTHS
+    bare = text.replace(words).str.replace(r"^\((.*)\)$", "-$1").str.replace("−", "-", literal=True)
+    bare = bare.str.replace(r"^([+-]?)\s*[$€£¥]\s*", "$1").str.replace(r"\s*[$€£¥%]$", "")
+    lowered = cells.str.strip_chars().str.to_lowercase().to_frame("text")
+    return lowered.select(pl.when(~text.is_in(_MISSING)).then(bare)).to_series()
+
+
+def _spelled(rows: Rows, cells: pl.Series, mend: str, answers: bool) -> pl.Series:
+    bare, readings = _bare(cells, answers=answers), {}
+    for mark, grammar in _GRAMMARS.items():
+        digits = bare.str.replace_all(rf"[^\de+\-{mark}]", "").str.replace(",", ".", literal=True)
+        readings[mark] = digits.cast(pl.Float64, strict=False).set(~bare.str.contains(grammar).fill_null(False), None)
+    point, comma = readings.values()
+    if point.null_count() != comma.null_count():
+        numbers = min(point, comma, key=pl.Series.null_count)
+    else:
+        numbers = readings[rows.decimal or "."]
+        if rows.decimal is None and bare.str.contains(",", literal=True).any():
+            rows.refuse(point != comma, cells.name, "can be read in two ways: name the decimal mark, as in --decimal ,")
+    rows.refuse(numbers.is_null() & bare.is_not_null(), cells.name, f"is not a number{mend}")
+    percent = cells.str.ends_with("%").fill_null(False).to_numpy()
+    return (numbers / pl.Series(np.where(percent, 100.0, 1.0))).alias(cells.name)

@@ -1,0 +1,83 @@
+"""Decide what kind of feature each column is, and encode rows as contexts."""
+
+import bisect
+from collections.abc import Iterable
+
+import polars as pl
+
+from armwise.data.cells import as_text, read_ids, read_numbers, spells_numbers
+from armwise.data.rows import Rows
+from armwise.features.encoder import Encoder
+from armwise.features.frames import WHOLE_CONTEXT, Contexts, encode_frame
+
+NUMBER, CATEGORY, JSON, NESTED = "number", "category", "JSON", "list or object"
+_MOSTLY = 0.9  # a column with this share of numbers is one of numbers, and its other cells are mistakes
+_JSON = r'^(?:\{\s*["}]|\[\s*(?:["\d\]{-]|null|true|false))'
+
+
+class ContextReader:
+    """A column's first values fix its kind, so that all of a long table is read alike."""
+
+    def __init__(self, categorical: Iterable[str] = (), left_out: Iterable[str] = ()) -> None:
+        self.categorical = list(categorical)  # grows by the columns of text in which some cells look like numbers
+        self.left_out = set(left_out)  # columns, and keys of the column `context`
+        self.kinds: dict[str, str] = {}
+
+    def typed(self, rows: Rows) -> pl.DataFrame:
+        """The context columns: numbers as floats, categories as text, and JSON as bytes."""
+        columns = [self._typed(rows, name) for name in rows.frame.columns if name not in self.left_out]
+        return pl.DataFrame(columns)
+
+    def encode(self, rows: Rows, encoder: Encoder) -> Contexts:
+        """Encode rows whose frame is `typed`."""
+        try:
+            return encode_frame(rows.frame, encoder, self.left_out, len(rows))
+        except ValueError as error:
+            raise self._located(rows, encoder) or error from None
+
+    def _typed(self, rows: Rows, name: str) -> pl.Series:
+        cells = rows.frame[name]
+        if cells.null_count() == len(cells):
+            return cells.cast(pl.Null)
+        kind = self.kinds.get(name) or self.kinds.setdefault(name, self._kind(rows, name))
+        if kind == NUMBER:
+            return read_numbers(rows, name, f"; if this column holds categories, pass --categorical {name}")
+        if kind == CATEGORY:
+            return (cells.cast(pl.UInt8) if cells.dtype == pl.Boolean else read_ids(rows, name)).cast(pl.String)
+        return cells if cells.dtype.is_nested() else as_text(rows, name).cast(pl.Binary)
+
+    def _kind(self, rows: Rows, name: str) -> str:
+        cells = rows.frame[name]
+        if cells.dtype.is_nested():
+            return NESTED
+        if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+            return CATEGORY if name in self.categorical else NUMBER
+        text = as_text(rows, name).drop_nulls()
+        text = text.gather_every(len(text) // 5000 + 1)
+        if text.str.contains(_JSON).sum() >= _MOSTLY * len(text) or (name == WHOLE_CONTEXT and text[0] == "null"):
+            return JSON
+        if name in self.categorical:
+            return CATEGORY
+        if rows.is_text and text.str.contains(r"(?i)\d|^(true|false|wahr|falsch|vrai|faux|verdadero|falso)$").any():
+            share = spells_numbers(text)
+            if share >= _MOSTLY or (share > 0.5 and round((1 - share) * len(text)) == 1):
+                return NUMBER
+        if not text.cast(pl.Float64, strict=False).is_null().all():
+            self.categorical.append(name)
+        return CATEGORY
+
+    def _located(self, rows: Rows, encoder: Encoder) -> ValueError | None:
+        """The same complaint about the first cell that causes it."""
+
+        def complaint(column: pl.Series, length: int) -> str:
+            try:
+                encode_frame(column.head(length).to_frame(), Encoder(encoder.categorical_names), self.left_out)
+            except ValueError as error:
+                return str(error)
+            return ""
+
+        for column in rows.frame:
+            if complaint(column, len(column)):
+                index = bisect.bisect(range(len(column)), False, key=lambda at: bool(complaint(column, at + 1)))
+                return rows.fault(index, column.name, complaint(column, index + 1))
+        return None

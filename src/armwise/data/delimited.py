@@ -1,0 +1,151 @@
+"""Tables in text and in sheets: find the separator and the header, and keep each row's line number."""
+
+import csv
+import io
+import itertools
+import re
+import statistics
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from armwise.compiled.arrays import Ints
+from armwise.data.cells import decimal_mark
+from armwise.data.rows import Rows
+from armwise.data.text_files import LONGEST_LINE, Block, read_blocks
+
+MAX_COLUMNS = 20_000
+HEAD_ROWS = 60
+_HEAD_BYTES = 1 << 20
+Note = Callable[[str], None]
+
+
+def read_delimited(path: Path, encoding: str | None, header: bool, note: Note) -> Iterator[Rows]:
+    blocks = read_blocks(path, encoding)
+    first = next((block for block in blocks if not block.text.isspace()), None)
+    if first is None:
+        return
+    head = first.text[: first.text.index(b"\n", min(_HEAD_BYTES, len(first.text) - 1))].decode()
+    separator = _separator(head)
+    records = _head_records(head, separator)
+    at, names = find_header([cells for _, cells in records], header, str(path), note)
+    skipped = records[at][0] if header else 0
+    first = Block(b"".join(first.text.split(b"\n", skipped)[skipped:]), first.first_line + skipped)
+    decimal, rest = None, Block(b"", 0)
+    for block in itertools.chain([first], blocks):
+        block = Block(rest.text + block.text, rest.first_line) if rest.text else block
+        frame, lines, rest = _parse(block, separator, len(names), path)
+        rows = text_rows(frame, names, lines, str(path), "line", is_padded=b" " in block.text or b'""' in block.text)
+        if block is first and (separator != "," or b'"' in block.text):
+            decimal = decimal_mark(rows.frame.head(1000))
+        yield Rows(rows.frame, rows.lines, rows.file, rows.unit, is_text=True, decimal=decimal)
+        if len(rest.text) > LONGEST_LINE:
+            break
+    if rest.text:
+        raise ValueError(f"{path}, line {rest.first_line}: a quotation mark opens here and never closes")
+
+
+def find_header(records: Sequence[Sequence[str]], header: bool, file: str, note: Note) -> tuple[int, list[str]]:
+    """Which record is the header, and the columns' names. Titles above it are narrower than the table."""
+    extents = [max((at + 1 for at, cell in enumerate(cells) if cell.strip()), default=0) for cells in records]
+    if not any(extents):
+        raise ValueError(f"{file} is empty")
+    if max(extents) > MAX_COLUMNS:
+        raise ValueError(f"{file} has more than {MAX_COLUMNS:,} columns")
+    if not header:
+        return 0, [str(number + 1) for number in range(max(extents))]
+    filled = [extent for extent in extents if extent]
+    width = statistics.median_high(filled[len(filled) // 2 :])
+    wide = [at for at, extent in enumerate(extents) if extent >= width]
+    at = next((at for at in wide if _could_be_header(records[at], width)), wide[0])
+    if above := sum(extent > 0 for extent in extents[:at]):
+        note(f"{file}: {above} line{'s' * (above > 1)} above the header {'were' if above > 1 else 'was'} skipped.")
+    names = [cell.strip() or f"Unnamed: {number}" for number, cell in enumerate(records[at][: extents[at]])]
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ValueError(
+                f"{file}: the column {name!r:.60} appears twice; rename one, or add a header if the first line is data"
+            )
+    return at, names
+
+
+def text_rows(frame: pl.DataFrame, names: list[str], lines: Ints, file: str, unit: str, *, is_padded: bool) -> Rows:
+    """Name a frame of text, trim its cells and drop its empty rows."""
+    if is_padded:
+        trimmed = pl.all().str.strip_chars()
+        frame = frame.select(pl.when(trimmed != "").then(trimmed))
+    frame.columns = names
+    if all(frame.null_count().row(0)):
+        is_filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+        frame, lines = frame.filter(is_filled), lines[is_filled.to_numpy()]
+    return Rows(frame, lines, file, unit, is_text=True)
+
+
+def _could_be_header(cells: Sequence[str], width: int) -> bool:
+    is_remark = cells[0].startswith("# ") and len(cells[0].split()) > 2
+    return not is_remark and sum(bool(cell.strip()) for cell in cells) >= min(width, 2)
+
+
+def _reader(text: str, separator: str, *, strict: bool = False) -> "csv.Reader":  # type: ignore[name-defined]
+    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _head_records(head: str, separator: str) -> list[tuple[int, list[str]]]:
+    """The first records, each after the number of the line that it ends on."""
+    reader, records = _reader(head, separator), []
+    try:
+        for cells in reader:
+            records += [(reader.line_num, cells)] if any(cells) else []
+            if len(records) == HEAD_ROWS:
+                break
+    except csv.Error:
+        pass  # A cell too long for this look at the beginning; the records before it tell enough.
+    return records
+
+
+def _separator(head: str) -> str:
+    def fit(separator: str) -> tuple[bool, int]:
+        counts = [len(cells) for _, cells in _head_records(head, separator)] or [0]
+        width = statistics.mode(counts[len(counts) // 2 :])
+        return width > 1, counts.count(width) * (width > 1)
+
+    # Among equals the comma comes last but one: it also stands in numbers and lists.
+    best = max("\t;,|", key=fit)
+    if fit(best)[0]:
+        return best
+    counts = {len(line.split()) for line in head.split("\n", HEAD_ROWS)[:HEAD_ROWS] if line.strip()}
+    return " " if len(counts) == 1 and min(counts) > 1 else ","
+
+
+def _parse(block: Block, separator: str, width: int, path: Path) -> tuple[pl.DataFrame, Ints, Block]:
+    """A block's cells, their lines, and the start of a quoted cell that goes on in the next block."""
+    text, schema = block.text, {str(number): pl.String for number in range(width)}
+    if separator == " ":
+        text = re.sub(rb"(?m)^ +| +$|(?<= ) +", b"", text)
+    if b'"' not in text or (text.count(b'"') % 2 == 0 and f'{separator} "'.encode() not in text):
+        try:
+            frame = pl.read_csv(text, has_header=False, separator=separator, schema=schema)
+            if b'"' not in text or frame.height == text.count(b"\n"):
+                return frame, block.first_line + np.arange(frame.height), Block(b"", 0)
+        except pl.exceptions.PolarsError:
+            pass
+    # Polars names no line, so ragged rows, stray quotes and cells of several lines go record by record.
+    reader, records, lines, done = _reader(text.decode(), separator, strict=True), [], [], 0
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells[width:]):
+                raise ValueError(
+                    f"{path}, line {block.first_line + done}: {len(cells)} cells, but the table has {width} columns; "
+                    f"put quotation marks around cells that hold {separator!r}"
+                )
+            records.append([cell or None for cell in cells[:width]] + [None] * (width - len(cells)))
+            lines.append(block.first_line + done)
+            done = reader.line_num
+    except csv.Error as error:
+        if "end of data" not in str(error):
+            raise ValueError(f"{path}, line {block.first_line + done}: misplaced quotation marks ({error})") from None
+    rest = Block(b"".join(text.split(b"\n", done)[done:]), block.first_line + done)
+    return pl.DataFrame(records, schema=schema, orient="row"), np.array(lines, np.int64), rest

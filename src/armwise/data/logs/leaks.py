@@ -1,0 +1,73 @@
+"""Find context columns that could not have been known before the action was chosen."""
+
+import math
+
+import numpy as np
+import polars as pl
+
+from armwise.features.frames import factorised
+
+REWARD = "gives the reward away"
+ACTION = "describes the action that was shown (such features belong in --items)"
+UNIQUE = "has a new value on nearly every row"
+_CHANCE = math.log(1e-7)  # of seeing as much in an honest column
+_NEARLY_ALL = 0.97
+_SOME = 0.03
+
+
+def suspicion(column: pl.Series, rewards: np.ndarray, actions: np.ndarray) -> str | None:
+    """What is wrong with a typed column, going by a sample of events, or None."""
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Null):
+        return None
+    distinct, codes = factorised(column)
+    if len(distinct) < 2:
+        return None
+    if _tells_reward(column, codes, rewards):
+        return REWARD
+    present = len(column) - column.null_count()
+    if column.dtype == pl.String and present >= 200 and len(distinct) > 0.9 * present:
+        return UNIQUE
+    by_action = np.zeros(actions.max() + 1, np.int64)
+    by_action[actions] = codes
+    repeats, agreement = len(codes) - len(np.unique(actions)), np.sum((np.bincount(codes) / len(codes)) ** 2)
+    is_fixed_by_action = (by_action[actions] == codes).all()
+    return ACTION if is_fixed_by_action and repeats >= 50 and repeats * math.log(agreement) < 2 * _CHANCE else None
+
+
+def earners(rewards: np.ndarray) -> np.ndarray:
+    """The events that did better than usual."""
+    middle = np.median(rewards)
+    return np.asarray(rewards > middle if middle < rewards.max() else rewards == middle)
+
+
+def _tells_reward(column: pl.Series, codes: np.ndarray, rewards: np.ndarray) -> bool:
+    earned = earners(rewards)
+    if earned.all():
+        return False
+    is_present = column.is_not_null().to_numpy()
+    marks = [is_present, ~is_present, codes != np.bincount(codes[~earned]).argmax()]
+    if column.dtype == pl.String:
+        sizes, hits = np.bincount(codes), np.bincount(codes, earned)
+        is_common = sizes >= 5
+        marks.append((is_common & (hits >= _NEARLY_ALL * sizes))[codes])
+    else:
+        values = column.fill_null(0.0).to_numpy()
+        if len(values) >= 30 and values.std() > 0 and abs(np.corrcoef(values, rewards)[0, 1]) > 0.98:
+            return True
+        low, high = np.quantile(values[~earned], [0.005, 0.995])
+        marks += [values > high, values < low]
+    return any(_gives_away(mark, earned) for mark in marks)
+
+
+def _gives_away(mark: np.ndarray, earned: np.ndarray) -> bool:
+    """Whether a mark is on nearly all rewarded events and hardly any others, or on rewarded events alone."""
+    hits, misses = np.count_nonzero(mark & earned), np.count_nonzero(mark & ~earned)
+    rewarded, others = np.count_nonzero(earned), np.count_nonzero(~earned)
+    is_copy = hits >= 0.9 * rewarded and misses <= 0.02 * others
+    is_sequel = hits >= _SOME * rewarded and misses == 0
+    chance = _log_choose(rewarded, hits) + _log_choose(others, misses) - _log_choose(len(mark), hits + misses)
+    return bool((is_copy or is_sequel) and chance < _CHANCE)
+
+
+def _log_choose(count: int, taken: int) -> float:
+    return math.lgamma(count + 1) - math.lgamma(taken + 1) - math.lgamma(count - taken + 1)

@@ -1,0 +1,259 @@
+"""A log with a row for each shown action."""
+
+import dataclasses
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from armwise.compiled.arrays import Floats, Ints
+from armwise.data.cells import has_whole_ids, read_ids, read_numbers
+from armwise.data.contexts import ContextReader
+from armwise.data.item_tables import read_items
+from armwise.data.logs.base import Log
+from armwise.data.logs.join import RewardJoin
+from armwise.data.logs.leaks import UNIQUE, earners, suspicion
+from armwise.data.logs.options import LogOptions
+from armwise.data.logs.ordering import Reordered
+from armwise.data.pools import FIRST_APPEARANCE, Pools, places_of, read_candidates
+from armwise.data.roles import USUAL_NAMES, find_roles, is_key
+from armwise.data.rows import Rows, find_column, require_columns
+from armwise.data.tables import Dialect, Table
+from armwise.data.times import Times
+from armwise.engine.slots import MAX_SLOTS
+from armwise.features.batch import LogBatch
+from armwise.features.encoder import Encoder
+from armwise.features.frames import WHOLE_CONTEXT, encode_ids, factorised, series_of
+
+# Columns of a checked frame that are not context. No file can hold these names.
+_ACTION, _REWARD, _PROBABILITY, _USER, _POSITION, _SHOWN, _FILE, _LINE = (f"\0{number}" for number in range(8))
+_OWN = (_ACTION, _REWARD, _PROBABILITY, _USER, _POSITION, _SHOWN, _FILE, _LINE)
+_SAMPLE_ROWS = 5_000  # of rewarded events, and of others
+_ENOUGH_OF_EACH = 100
+_ORDERING = threading.Lock()
+
+
+class TableLog(Log):
+    def __init__(self, source: Any, options: LogOptions) -> None:
+        self._options, dialect = options, Dialect(options.encoding, options.decimal, options.sheet)
+        self._table = Table(source, dialect)
+        first = self._table.first()
+        self.name, self._unit, self._columns = self._table.name, first.unit, first.frame.columns
+        self._said: dict[str, None] = {}
+        self.items, item_categories = read_items(options.items, options.categorical, dialect)
+        self._assign_columns(first, item_categories)
+        self._whole_ids = has_whole_ids(first, self._roles["action"])
+        self.has_probabilities, self.has_users = "probability" in self._roles, "user" in self._roles
+        self._times: Ints | None = None  # kept only where the order or a window needs them
+        self._is_ordered, self._first_position = True, 1
+        self._reordered: Reordered | None = None
+        if self._join or self._roles.keys() & {"timestamp", "position"}:
+            self._survey()
+        if "timestamp" not in self._roles:
+            self._say("The log has no timestamp column, so its rows are taken to be in time order.")
+        listed = self._roles.get("candidates")
+        self._say(f"Each event's candidates are those in the column {listed!r}." if listed else FIRST_APPEARANCE)
+        self._screen()
+        self.categorical = self._context.categorical
+
+    @property
+    def reading(self) -> list[tuple[str, str]]:  # type: ignore[override]
+        kinds = {name: f"context: {kind}" for name, kind in self._context.kinds.items()}
+        return list((dict.fromkeys(self._columns, "empty") | kinds | self._uses).items())
+
+    @property
+    def notes(self) -> list[str]:  # type: ignore[override]
+        return [*self._table.notes, *self._said, *(self._join.notes if self._join else ())]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_reordered": None}
+
+    def batches(self) -> Iterator[LogBatch]:
+        pools, done = Pools(self.items, self.categorical, whole_ids=self._whole_ids), 0
+        window = self._join.window if self._join else None
+        times = np.sort(self._times) if window and self._times is not None else None
+        for frame in self._in_time_order():
+            batch = self._batch(frame, pools)
+            if times is not None and window:
+                batch.due = np.searchsorted(times, times[done : done + batch.size] + window)
+            done += batch.size
+            yield batch
+        self.events = done
+        if missing := pools.undescribed:
+            self._say(f"{len(missing):,} actions, such as {min(missing)!r:.60}, have no features in --items.")
+
+    def _say(self, note: str) -> None:
+        self._said = self._said | {note: None}
+
+    def _assign_columns(self, first: Rows, item_categories: list[str]) -> None:
+        options, columns = self._options, self._columns
+        known = [*columns, *_context_keys(first.frame.head(_SAMPLE_ROWS))]
+        ignored = require_columns(known, options.ignore, self.name)
+        self._kept = require_columns(known, options.keep, self.name)
+        named = {role: getattr(options, role) for role in USUAL_NAMES if role != "reward" or options.rewards is None}
+        self._roles = find_roles([name for name in columns if name not in ignored], named, self.name)
+        for role in ("action", "reward"):
+            if role in named and role not in self._roles:
+                raise ValueError(
+                    f"{self.name} has no {role} column: name it with --{role}; it has {', '.join(columns):.300}"
+                )
+        for role in ("probability", "user", "timestamp", "candidates", "position"):
+            # An export has these columns whether or not it has anything to put in them.
+            name = self._roles.get(role)
+            if name and not named[role] and all(rows.column(name).is_null().all() for rows in self._table.chunks()):
+                del self._roles[role]
+        self._join = None if options.rewards is None else RewardJoin(options, columns, self._roles, self.name)
+        self._uses = {name: "key, not context" for name in columns if is_key(name) and name not in self._kept}
+        if self._join:
+            self._uses |= dict.fromkeys(self._join.keys, "key of the rewards")
+        # A second column with a reward's name, such as revenue beside click, is an outcome too.
+        rest = [name for name in columns if name not in (*self._roles.values(), *self._kept, *ignored)]
+        outcomes = [name for name in rest if find_column(USUAL_NAMES["reward"].split(), name)]
+        self._uses |= dict.fromkeys(outcomes, "left out: another outcome (see --reward, --keep)")
+        self._uses |= dict.fromkeys(ignored, "ignored") | {name: role for role, name in self._roles.items()}
+        # Names with dots lie inside nested values, and others may be the items' or an earlier model's.
+        categorical = [find_column(known, name) or name for name in options.categorical]
+        self._context = ContextReader(dict.fromkeys([*categorical, *item_categories]), self._uses)
+        self.columns = known
+
+    def _survey(self) -> None:
+        """One pass for what must be known before the first batch: the order, the slots and the joined rewards."""
+        time, position = self._roles.get("timestamp"), self._roles.get("position")
+        collected, positions, self.events = Times(time or "", self._options.time_format), set(), 0
+        for rows in self._table.chunks():
+            self.events += len(rows)
+            if time:
+                collected.add(rows)
+            if position:
+                positions.update(np.unique(self._positions(rows)).tolist())
+            if self._join:
+                self._join.add(rows)
+        times = collected.finish() if time else None
+        if self._join:
+            self._join.finish(times)
+        if times is not None and (times[1:] < times[:-1]).any():
+            self._is_ordered = False
+            self._say(f"The rows were not in time order, and were sorted by {time!r}.")
+        self._times = times if not self._is_ordered or (self._join and self._join.window) else None
+        if positions:
+            self._first_position = min(1, *positions)
+            self.slots = max(positions) - self._first_position + 1
+        if self.slots > 1:
+            self._say(
+                f"The log has {self.slots} positions. Each row counts as one event, whose reward is taken to depend "
+                "on its action and its position, not on the actions beside it."
+            )
+
+    def _screen(self) -> None:
+        """Leave out context that gives the reward or the action away, going by the first events of either kind."""
+        parts, counts = [], np.zeros(2, np.int64)
+        for frame in self._checked():
+            is_zero = frame[_REWARD].to_numpy() == 0
+            for kind, mask in enumerate((is_zero, ~is_zero)):
+                if counts[kind] < _SAMPLE_ROWS:
+                    rows = np.flatnonzero(mask)
+                    parts.append(frame[rows[:: len(rows) // _SAMPLE_ROWS + 1]])
+                    counts[kind] += len(parts[-1])
+            earned = earners(np.concatenate([part[_REWARD].to_numpy() for part in parts]))
+            if min(earned.sum(), (~earned).sum()) >= _ENOUGH_OF_EACH:
+                break
+        sample = pl.concat(parts, how="diagonal_relaxed")
+        rewards, actions = sample[_REWARD].to_numpy(), factorised(sample[_ACTION])[1]
+        context = sample.drop(*_OWN, self._roles.get("candidates", _FILE), strict=False)
+        for column in [*context, *_context_keys(context).values()]:
+            if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+                column = column.cast(pl.Float64)
+            is_exempt = column.name in self._kept or column.name in self._context.left_out
+            if not is_exempt and (fault := suspicion(column, rewards, actions)):
+                self._context.left_out.add(column.name)
+                self._uses[column.name] = f"left out: {fault}"
+                mend = "" if fault == UNIQUE else " If it was known before each choice, pass it to --keep."
+                self._say(f"The column {column.name!r} was left out: it {fault}.{mend}")
+
+    def _in_time_order(self) -> Iterator[pl.DataFrame]:
+        if self._is_ordered or self._times is None:
+            return self._checked()
+        with _ORDERING:
+            self._reordered = self._reordered or Reordered(self._checked(), self._times)
+        return self._reordered.frames()
+
+    def _checked(self) -> Iterator[pl.DataFrame]:
+        """The rows in the file's order, with every cell read and checked."""
+        roles, done = self._roles, 0
+        for rows in self._table.chunks():
+            if self.events is not None and done + len(rows) > self.events:
+                break
+            actions = read_ids(rows, roles["action"])
+            rows.refuse(actions.is_null() | (actions == ""), roles["action"], "names no action")
+            rewards = self._join.rewards(done, len(rows)) if self._join else self._rewards(rows)
+            own: dict[str, Any] = {_ACTION: actions, _REWARD: rewards, _LINE: rows.lines}
+            if name := roles.get("probability"):
+                own[_PROBABILITY] = chances = read_numbers(rows, name).to_numpy()
+                rows.refuse(~((chances > 0) & (chances <= 1)), name, "is not a probability above 0 and at most 1")
+            if name := roles.get("user"):
+                own[_USER] = encode_ids(read_ids(rows, name))
+            if "position" in roles:
+                own[_POSITION] = self._positions(rows) - self._first_position
+            if name := roles.get("candidates"):
+                own[name], ids = read_candidates(rows, name)
+                own[_SHOWN] = places_of(actions, ids)
+                rows.refuse(own[_SHOWN] < 0, roles["action"], f"is not among this row's candidates in {name!r}")
+            done += len(rows)
+            yield pl.DataFrame(own).hstack(self._context.typed(rows)).with_columns(pl.lit(rows.file).alias(_FILE))
+        else:
+            if self.events in (None, done):
+                return
+        raise ValueError(f"{self.name} changed while it was being read: work on a copy")
+
+    def _rewards(self, rows: Rows) -> Floats:
+        name, default = self._roles["reward"], self._options.default_reward
+        rewards = read_numbers(rows, name, answers=True)
+        if default is None:
+            rows.refuse(rewards.is_null(), name, "is no reward; if it means 0, pass --default-reward 0")
+        return rewards.fill_null(default or 0.0).to_numpy()
+
+    def _positions(self, rows: Rows) -> Ints:
+        name = self._roles["position"]
+        mend = f"; if this column is no slot number, rename it or pass --ignore {name}"
+        positions = read_numbers(rows, name, mend).to_numpy()
+        is_fine = (positions >= 0) & (positions < MAX_SLOTS) & (positions == np.floor(positions))
+        rows.refuse(~is_fine, name, f"is not a whole number from 0 to {MAX_SLOTS - 1:,}{mend}")
+        return positions.astype(np.int64)
+
+    def _batch(self, frame: pl.DataFrame, pools: Pools) -> LogBatch:
+        encoder, listed = Encoder(self.categorical), self._roles.get("candidates")
+        rows = Rows(frame, frame[_LINE].to_numpy(), frame[_FILE], self._unit)
+        if listed:
+            pooled, shown = pools.given(rows, listed, encoder), frame[_SHOWN].to_numpy(writable=True)
+        else:
+            pooled, shown = pools.growing(frame[_ACTION], encoder)
+        context = dataclasses.replace(rows, frame=frame.drop(*_OWN, listed or _FILE, strict=False))
+        fields = {"rewards": _REWARD, "probabilities": _PROBABILITY, "users": _USER, "slots": _POSITION}
+        return LogBatch(
+            frame.height,
+            shown=shown,
+            names=encoder.names,
+            **pooled._asdict(),
+            **self._context.encode(context, encoder)._asdict(),
+            **{field: frame[name].to_numpy(writable=True) for field, name in fields.items() if name in frame},
+        )
+
+
+def _context_keys(frame: pl.DataFrame) -> dict[str, pl.Series]:
+    """The keys of a column `context` of objects, each as a column."""
+    if WHOLE_CONTEXT not in frame:
+        return {}
+    cells = frame[WHOLE_CONTEXT]
+    if cells.dtype == pl.Struct:
+        return {column.name: column for column in cells.struct.unnest()}
+    records = []
+    for cell in cells.to_list():
+        try:
+            records.append(msgspec.json.decode(cell, type=dict[str, Any]))
+        except (msgspec.DecodeError, TypeError, RecursionError):
+            records.append({})  # Encoding the cell will say what is wrong with it, if anything.
+    keys = list(dict.fromkeys(key for record in records for key in record))[:1000]
+    return {key: series_of(key, [record.get(key) for record in records]) for key in keys}

@@ -1,0 +1,44 @@
+"""Which column plays which part, by its usual names."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from armwise.data.rows import plain_name, require_column
+
+# The first name that a table has wins.
+USUAL_NAMES = {
+    "action": "action action_id item_id item arm arm_id chosen_action article_id product_id ad_id banner_id offer_id "
+    "content_id variant variant_id creative_id article product banner offer ad sku shown",
+    "reward": "reward click clicked is_click is_clicked clicks conversion converted revenue purchased purchase outcome",
+    "probability": "probability propensity propensity_score pscore prob action_probability action_prob "
+    "logging_probability logging_prob",
+    "user": "user user_id uid customer_id visitor_id member_id client_id customer visitor",
+    "timestamp": "timestamp ts event_time event_timestamp datetime time shown_at created_at impression_time "
+    "event_date date",
+    "candidates": "candidates candidate_ids candidate_actions candidate_items available_actions actions pool",
+    "position": "position slot pos",
+}
+_KEY = re.compile(r"(event|impression|request|decision|row|log)(id|uuid|key)|id|uuid|index|unnamed0|indexlevel0|")
+
+
+def usual_column(columns: Iterable[str], names: str) -> str | None:
+    by_plain_name = {plain_name(column): column for column in reversed(list(columns))}
+    return next((by_plain_name[name] for name in map(plain_name, names.split()) if name in by_plain_name), None)
+
+
+def find_roles(columns: Iterable[str], named: Mapping[str, str | None], table: str) -> dict[str, str]:
+    """The column of each role in `named` that the table has: the one named, or else one with a usual name."""
+    columns = list(columns)
+    roles = {role: require_column(columns, str(name), table) for role, name in named.items() if name is not None}
+    if len(set(roles.values())) < len(roles):
+        raise ValueError(f"one column cannot play two parts: {', '.join(f'--{r} {c}' for r, c in roles.items())}")
+    for role in named:
+        free = [column for column in columns if column not in roles.values()]
+        if role not in roles and (column := usual_column(free, USUAL_NAMES[role])):
+            roles[role] = column
+    return roles
+
+
+def is_key(column: str) -> bool:
+    """Whether a column numbers the rows instead of describing them."""
+    return bool(_KEY.fullmatch(plain_name(column)))

@@ -1,0 +1,67 @@
+"""A run of a table's rows that knows where each one came from."""
+
+import dataclasses
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+from armwise.compiled.arrays import Ints
+
+
+@dataclasses.dataclass(frozen=True)
+class Rows:
+    frame: pl.DataFrame
+    lines: Ints  # by row, from 1
+    file: str | pl.Series  # the same for all rows, or by row
+    unit: str = "row"
+    is_text: bool = False  # whether the format has no types, so that text may spell numbers
+    decimal: str | None = None  # the file's decimal mark, if it is known
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def holding(self, frame: pl.DataFrame) -> "Rows":
+        return dataclasses.replace(self, frame=frame)
+
+    def column(self, name: str) -> pl.Series:
+        """A column; an absent one is empty."""
+        return self.frame[name] if name in self.frame else pl.repeat(None, len(self), eager=True).alias(name)
+
+    def fault(self, index: int, column: str, complaint: str) -> ValueError:
+        file = self.file if isinstance(self.file, str) else self.file[index]
+        return ValueError(f"{file}, {self.unit} {self.lines[index]}, column {column!r}: {complaint}")
+
+    def refuse(self, faulty: pl.Series | np.ndarray, column: str, complaint: str) -> None:
+        """Raise for the first faulty row, if any. The complaint follows the cell's value."""
+        if faulty.any():
+            index = int(np.argmax(faulty.fill_null(False).to_numpy() if isinstance(faulty, pl.Series) else faulty))
+            value = self.column(column)[index : index + 1].to_list()[0]
+            raise self.fault(index, column, f"{'an empty cell' if value is None else f'{value!r:.60}'} {complaint}")
+
+
+def plain_name(name: str) -> str:
+    """A column's name without letter case, spaces and punctuation: `Item ID` and `item_id` are alike."""
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def find_column(columns: Iterable[str], name: str) -> str | None:
+    columns = list(columns)
+    alike = [column for column in columns if plain_name(column) == plain_name(name)]
+    return name if name in columns else alike[0] if len(alike) == 1 else None
+
+
+def require_column(columns: Iterable[str], name: str, table: str, hint: str = "") -> str:
+    columns = list(columns)
+    found = find_column(columns, name)
+    if found is None:
+        raise ValueError(f"{table} has no column {name!r}; it has {', '.join(columns):.300}{hint}")
+    return found
+
+
+def require_columns(columns: Iterable[str], names: Iterable[str], table: str) -> list[str]:
+    """The columns that some names mean. One name may list several, with commas between."""
+    columns = list(columns)
+    parts = [part for name in names for part in ([name] if find_column(columns, name) else name.split(","))]
+    return [require_column(columns, part.strip(), table) for part in parts]

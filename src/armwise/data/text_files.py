@@ -1,0 +1,95 @@
+"""Find a user's files, and read text from them in blocks of whole lines."""
+
+import codecs
+import glob
+import gzip
+import io
+import os
+import re
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+BLOCK_BYTES = 1 << 22
+LONGEST_LINE = 1 << 26
+
+
+class Block(NamedTuple):
+    text: bytes  # UTF-8; every line ends in a line feed
+    first_line: int
+
+
+def find_files(source: Any) -> list[Path]:
+    """The files of a path, a folder, a pattern or a list of those; `day2` comes before `day10`."""
+    if isinstance(source, list | tuple) and source:
+        return [path for part in source for path in find_files(part)]
+    if not isinstance(source, str | os.PathLike):
+        raise ValueError(f"expected a file's path, or a pandas or Polars data frame, not a {type(source).__name__}")
+    path = Path(source).expanduser()
+    if path.is_file():
+        return [path]
+    if path.is_dir():
+        # Names such as _SUCCESS, .DS_Store and ~$book.xlsx are other programs' bookkeeping.
+        found = [file for file in path.rglob("*") if not any(part[0] in "._~" for part in file.relative_to(path).parts)]
+    elif path.exists():
+        raise ValueError(f"{source} is not a regular file: tables are read more than once, so save it to one first")
+    else:
+        found = [Path(name) for name in glob.glob(str(path), recursive=True)]
+    files = [file for file in found if file.is_file()]
+    if not files:
+        raise FileNotFoundError(f"there is no file {'in' if path.is_dir() else 'at'} {source}")
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(30), str(file)))
+
+
+def ending_of(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def open_bytes(path: Path) -> io.BufferedIOBase:
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
+def read_blocks(path: Path, encoding: str | None = None, size: int | None = None) -> Iterator[Block]:
+    try:
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding or "utf-8-sig")(), translate=True)
+    except LookupError:
+        raise ValueError(f"there is no encoding {encoding!r}; usual ones are utf-8, cp1252 and utf-16") from None
+    line, rest = 1, b""
+    with open_bytes(path) as file:
+        while True:
+            try:
+                raw = file.read(size or BLOCK_BYTES)
+                text = rest + decoder.decode(raw, final=not raw).encode()
+            except UnicodeError as error:
+                line += error.object[: error.start].count(b"\n") if isinstance(error, UnicodeDecodeError) else 0
+                raise _not_text(path, line, encoding) from None
+            except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+                raise ValueError(f"{path} is not a whole gzip file: {error}") from None
+            if b"\0" in text:
+                raise _not_text(path, line + text[: text.index(b"\0")].count(b"\n"), encoding)
+            if not raw:
+                yield from [Block(text.removesuffix(b"\n") + b"\n", line)] if text else []
+                return
+            cut = text.rfind(b"\n") + 1
+            text, rest = text[:cut], text[cut:]
+            if len(rest) > LONGEST_LINE:
+                raise ValueError(f"{path}, line {line}: a line may have at most {LONGEST_LINE >> 20} MB")
+            if text:
+                yield Block(text, line)
+                line += text.count(b"\n")
+
+
+def first_lines(path: Path, encoding: str | None = None) -> list[str]:
+    """The lines of a file's beginning that are not blank."""
+    for block in read_blocks(path, encoding, 1 << 16):
+        if lines := [line for line in block.text.decode().split("\n") if line.strip()]:
+            return lines
+    return []
+
+
+def _not_text(path: Path, line: int, encoding: str | None) -> ValueError:
+    return ValueError(
+        f"{path}, line {line}: this is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding: "
+        "--encoding cp1252 for Western Windows, --encoding utf-16 for Excel's Unicode text"
+    )
