@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from armwise.compiled.arrays import Ints2
-from armwise.data.tables import read_table
+from armwise.data.cells import read_ids
+from armwise.data.tables import Table
 from armwise.engine.catalog import plain_id
 from armwise.features.frames import encode_ids, is_frame
 
@@ -25,7 +26,10 @@ def friend_keys(graph: Any) -> Ints2:
     if isinstance(graph, Friends):
         return graph.keys
     if is_frame(graph) or isinstance(graph, str | os.PathLike):
-        edges = read_table(graph)
+        rows = Table(graph).whole()
+        edges = pl.DataFrame([read_ids(rows, name) for name in rows.frame.columns[:2]])
+        for users in edges:
+            rows.refuse(users.is_null(), users.name, "names no user: every edge needs two")
     else:
         try:
             pairs = [(str(plain_id(user)), str(plain_id(friend))) for user, friend in graph]

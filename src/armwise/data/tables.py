@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from armwise.data.contexts import ContextReader
 from armwise.data.delimited import HEAD_ROWS, find_header, read_delimited, text_rows
 from armwise.data.json_lines import read_json_lines
 from armwise.data.rows import Rows, find_column
@@ -121,11 +120,6 @@ def joined(parts: list[Rows]) -> Rows:
     files = pl.concat([pl.repeat(str(rows.file), len(rows), eager=True) for rows in parts])
     lines, is_text = np.concatenate([rows.lines for rows in parts]), any(rows.is_text for rows in parts)
     return dataclasses.replace(parts[0], frame=frame, lines=lines, file=files, is_text=is_text)
-
-
-def read_table(source: Any, *, header: bool = True, categorical: Iterable[str] = ()) -> pl.DataFrame:
-    """A whole table, with numbers as floats. The `categorical` columns stay text."""
-    return ContextReader(categorical).typed(Table(source, Dialect(header=header)).whole())
 
 
 def _rows_at_once(width: int) -> int:

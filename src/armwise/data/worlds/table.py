@@ -1,8 +1,6 @@
 """Worlds made from a table: each row is a visit, in an order that the seed shuffles."""
 
-import os
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,31 +8,35 @@ import polars as pl
 
 from armwise.checks import whole_number
 from armwise.compiled.arrays import Floats, Ints
-from armwise.data.tables import read_table
+from armwise.data.cells import read_ids, read_numbers
+from armwise.data.contexts import ContextReader
+from armwise.data.rows import Rows, require_column, require_columns
+from armwise.data.tables import Dialect, Table
 from armwise.data.worlds.base import MAX_ROUNDS, World, batch_ranges
 from armwise.features.batch import WorldBatch
-from armwise.features.encoder import LARGEST_NUMBER, Encoder
-from armwise.features.frames import encode_frame
+from armwise.features.encoder import Encoder
 from armwise.features.items import Items
 
 MAX_LABELS = 10_000
+_NO_HEADER = " (if its first line is data, pass --no-header and name columns by number)"
 
 
 class _Rows(World):
     def __init__(
         self,
-        context: pl.DataFrame,
+        table: Rows,
+        left_out: Iterable[str],
         actions: list[str],
         outcome_starts: Ints,
         rewards: Floats,
         rounds: int | None,
         categorical: Iterable[str],
     ) -> None:
-        encoder, rows = Encoder(categorical), len(outcome_starts)
-        for name in encoder.categorical_names:
-            _require_column(context, name)
-        self.rounds = rows if rounds is None else whole_number("rounds", rounds, 1, MAX_ROUNDS)
-        self._contexts = encode_frame(context if context.width else pl.DataFrame({"none": [None] * rows}), encoder)
+        categorical = [categorical] if isinstance(categorical, str) else map(str, categorical)
+        reader = ContextReader(require_columns(table.frame.columns, categorical, "the table"), left_out)
+        context, encoder = table.holding(reader.typed(table)), Encoder(reader.categorical)
+        self.rounds = len(table) if rounds is None else whole_number("rounds", rounds, 1, MAX_ROUNDS)
+        self._contexts = reader.encode(context, encoder)
         self._items, self._names = Items.of(dict.fromkeys(actions), encoder), encoder.names
         self._outcome_starts, self._rewards = outcome_starts, rewards
 
@@ -74,22 +76,27 @@ class LabelledTable(_Rows):
         header: bool = True,
         ignore: Iterable[str] = (),
         categorical: Iterable[str] = (),
+        encoding: str | None = None,
+        decimal: str | None = None,
+        sheet: str | None = None,
     ) -> None:
-        table = read_table(source, header=header)
-        label, *ignored = (_require_column(table, str(name)) for name in (label, *ignore))
-        labels = table[label].cast(pl.String)
-        if labels.has_nulls():
-            raise ValueError(f"column {label!r}, data row {labels.is_null().arg_true()[0] + 1}: the label is empty")
+        opened = Table(source, Dialect(encoding, decimal, sheet, header))
+        table = opened.whole()
+        label = require_column(table.frame.columns, str(label), opened.name, _NO_HEADER * header)
+        ignore = [ignore] if isinstance(ignore, str) else map(str, ignore)
+        ignored = require_columns(table.frame.columns, ignore, opened.name)
+        labels = read_ids(table, label)
+        table.refuse(labels.is_null(), label, "is no label")
         actions = labels.unique().sort().to_list()
         if not 2 <= len(actions) <= MAX_LABELS:
             raise ValueError(f"column {label!r} has {len(actions):,} distinct labels; it needs 2 to {MAX_LABELS:,}")
         # One 1 amid zeros: every label's rewards are a window on it.
         rewards = (np.arange(2 * len(actions) - 1) == len(actions) - 1).astype(float)
         starts = len(actions) - 1 - labels.cast(pl.Enum(actions)).to_physical().to_numpy().astype(np.int64)
-        super().__init__(table.drop(label, *ignored), actions, starts, rewards, rounds, categorical)
-        self.name = Path(source).name if isinstance(source, str | os.PathLike) else "labelled table"
+        super().__init__(table, [label, *ignored], actions, starts, rewards, rounds, categorical)
+        self.name = opened.name if opened.paths else "labelled table"
         self.description = (
-            f"{table.height:,} rows in shuffled order. Each of the {len(actions)} labels in column "
+            f"{len(table):,} rows in shuffled order. Each of the {len(actions)} labels in column "
             f"{label} is an action, which earns 1 on its own rows."
         )
 
@@ -100,22 +107,14 @@ class PayoffTable(_Rows):
     def __init__(
         self, source: Any, actions: list[str], *, rounds: int | None = None, categorical: Iterable[str] = ()
     ) -> None:
-        table = read_table(source)
-        actions = [_require_column(table, name) for name in actions]
-        payoffs = table.select(pl.col(actions).cast(pl.Float64, strict=False)).to_numpy(order="c")
-        if not payoffs.size or not (np.abs(payoffs) <= LARGEST_NUMBER).all():
-            raise ValueError("the actions' columns need at least one row, and a finite number in every cell")
-        starts = np.arange(table.height) * len(actions)
-        super().__init__(table.drop(actions), actions, starts, payoffs.ravel(), rounds, categorical)
+        table = Table(source).whole()
+        actions = [require_column(table.frame.columns, name, "the table") for name in actions]
+        if not actions:
+            raise ValueError("name at least one column of payoffs")
+        payoffs = np.column_stack([read_numbers(table, name).to_numpy() for name in actions])
+        for name, column in zip(actions, payoffs.T, strict=True):
+            table.refuse(np.isnan(column), name, "is no payoff")
+        starts = np.arange(len(table)) * len(actions)
+        super().__init__(table, actions, actions, starts, payoffs.ravel(), rounds, categorical)
         self.name, self.has_clicks = "table of payoffs", bool(np.isin(payoffs, (0, 1)).all())
-        self.description = f"{table.height:,} rows in shuffled order, with the payoffs of {len(actions)} actions."
-
-
-def _require_column(table: pl.DataFrame, name: str) -> str:
-    alike = [column for column in table.columns if column.casefold() == name.casefold()]
-    if name not in table.columns and len(alike) != 1:
-        raise ValueError(
-            f"there is no column {name!r}; the table has {', '.join(table.columns):.300} "
-            "(if its first line is data, pass --no-header and name columns by number)"
-        )
-    return name if name in table.columns else alike[0]
+        self.description = f"{len(table):,} rows in shuffled order, with the payoffs of {len(actions)} actions."
