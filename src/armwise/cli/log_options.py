@@ -14,7 +14,9 @@ def _flag(metavar: str, text: str, kind: Any = str) -> Any:
     return Annotated[kind | None, typer.Option(metavar=metavar, help=text)]
 
 
-LogPath = Annotated[str, typer.Argument(metavar="LOG", help="A file, a folder or a quoted pattern such as 'logs/*.gz'.")]
+LogPath = Annotated[
+    str, typer.Argument(metavar="LOG", help="A file, a folder or a quoted pattern such as 'logs/*.gz'.")
+]
 FLAGS = {
     "action": _flag("COLUMN", "What was shown. [default: action, item_id, arm...]"),
     "reward": _flag("COLUMN", "What it earned. [default: reward, click, revenue...]"),

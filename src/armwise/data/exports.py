@@ -56,7 +56,9 @@ def _write_text(frames: Iterable[pl.DataFrame], file: IO[bytes], separator: str 
     for number, frame in enumerate(frames):
         if separator:
             names = _as_inert_text(pl.Series(frame.columns, dtype=pl.String))
-            inert = pl.DataFrame([_as_inert_text(column).alias(name) for column, name in zip(frame, names, strict=True)])
+            inert = pl.DataFrame(
+                [_as_inert_text(column).alias(name) for column, name in zip(frame, names, strict=True)]
+            )
             file.write(inert.write_csv(separator=separator, include_header=number == 0).encode())
         elif nested:
             records = frame.to_dicts()

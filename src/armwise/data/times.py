@@ -66,7 +66,9 @@ class Times:
             if not plain.has_nulls():
                 return dict.fromkeys(self._readings, plain)
         text = cells.str.replace(r"^(\d\d?[./-]\d\d?[./-])(\d\d)\b", "${1}20$2").str.replace(_YEAR_LAST, "$1/$2/$3")
-        text = text.str.replace_all(",", "", literal=True).str.replace(r" ?(UTC|GMT)$", "").str.replace(r" ([+-])", "$1")
+        text = (
+            text.str.replace_all(",", "", literal=True).str.replace(r" ?(UTC|GMT)$", "").str.replace(r" ([+-])", "$1")
+        )
         is_year_last, is_dotted = cells.str.contains(_YEAR_LAST), cells.str.contains(r"^\d\d?\.\d\d?\.")
         plain = _by_patterns(text.set(is_year_last, None), [date + clock for date in _PLAIN_DATES for clock in _CLOCKS])
         # Nobody writes the month first with dots.

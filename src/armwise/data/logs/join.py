@@ -96,7 +96,9 @@ class RewardJoin:
             last = max(times.max(), purchases["time"].to_numpy().max())
             self.notes.append(f"Each reward is learned only when its window of {self._window_text} has ended.")
             if still_open := np.count_nonzero(times > last - self.window):
-                self.notes.append(f"The window of {still_open:,} impressions outlasts the data: they may yet earn more.")
+                self.notes.append(
+                    f"The window of {still_open:,} impressions outlasts the data: they may yet earn more."
+                )
         elif self._is_timed:
             self.notes.append("Without --window, any later purchase counts, and is learned as if known at once.")
         self._events, places = np.unique(credited["event"].to_numpy(), return_inverse=True)
