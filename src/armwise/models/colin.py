@@ -63,7 +63,7 @@ class CoLinRecipe:
         if setting.graph is not None:
             # QR with both axes reversed gives a lower triangle, and copes with clusters whose columns are equal.
             upper = np.linalg.qr(influence_of(clusters, setting.graph)[:, ::-1], mode="r")
-            model.prior_root, model.weights = upper[::-1, ::-1] / math.sqrt(self.ridge), np.zeros((len(upper), 0))
+            model.prior_root, model.weights = np.flip(upper) / math.sqrt(self.ridge), np.zeros((len(upper), 0))
         return model
 
 

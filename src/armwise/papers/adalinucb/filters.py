@@ -51,9 +51,12 @@ def _learned_filters(study: Study) -> tuple[pl.DataFrame, Floats3]:
 def _tsne(vectors: Floats2, seed: int) -> Floats2:
     from sklearn.decomposition import PCA
     from sklearn.manifold import TSNE
+    from threadpoolctl import threadpool_limits
 
     reduced = PCA(min(_COMPONENTS, len(vectors)), random_state=seed).fit_transform(vectors)
-    return np.asarray(TSNE(perplexity=min(30, len(vectors) / 4), random_state=seed).fit_transform(reduced))
+    # At this size more threads gain little, and on a busy machine they spin for ten times as long.
+    with threadpool_limits(1):
+        return np.asarray(TSNE(perplexity=min(30, len(vectors) / 4), random_state=seed).fit_transform(reduced))
 
 
 def _maps(users: pl.DataFrame, moves: Floats2, seed: int) -> Findings:
