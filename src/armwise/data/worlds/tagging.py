@@ -55,7 +55,7 @@ class TaggingWorld(World):
         liked = self.pairs["user"].rle().struct.field("len").to_numpy().astype(np.int64)
         self._liked_spans = np.repeat(spans_of(np.concatenate([[0], liked.cumsum()])), liked, axis=0)
         self._urn = self._pair_items if negatives == "popular" else np.arange(len(item_ids))
-        if len(np.unique(self._urn)) - liked.max() < POOL_SIZE - 1:
+        if len(np.unique(self._urn)) - liked.max(initial=0) < POOL_SIZE - 1:
             raise ValueError(f"{data.name} has too few items to give every user {POOL_SIZE - 1} negatives")
         encoder = Encoder()
         self._items = Items.of(dict(zip(item_ids, _tag_features(data.tags), strict=True)), encoder)

@@ -49,8 +49,8 @@ def friendship_test(alike: Ints2, relations: dict[str, NDArray[np.bool_]], visit
     text = (
         f"Each user is paired with the {NEIGHBOURS} whose filters moved most alike (the cosine of W − 1). Chance is "
         f"the mean of {_SHUFFLES} shuffles of filters among users with about as many visits; the claim holds if "
-        f"p < {_LEVEL}. The paper gives examples but no figure. Friends share tastes, so this shows that filters "
-        "reflect taste, not that they help."
+        f"p < {_LEVEL}. The paper gives examples but no figure. Friends share tastes, so a surplus shows that "
+        "filters reflect taste, not that they help."
     )
     section = Section("Are users with like filters friends?", text, [pl.DataFrame(shown)])
     return Findings([section], {"friendship": pl.DataFrame(rows)}, claims)

@@ -66,7 +66,7 @@ def compare(study: Study, progress: Progress) -> Findings:
             "system has bandit feedback only. The paper gives a formula for the bonus β but not the value that it "
             f"used: rows at β = {BETA} follow the formula, and their gains are over LinUCB at the same β. "
             "MRR is over the top 10, and its curves are means over all visits so far.",
-            [shown],
+            [shown.select(pl.nth(0, 1, 2, 3)), shown.select(pl.nth(0, 4, 5, 6))],
             _charts(over_time, list(papers), "visit"),
         ),
         Section(
@@ -137,10 +137,10 @@ def _totals(
                 "method": label,
                 "reward": reward.text(",.0f"),
                 "over LinUCB": None if label == base else percent(reward_gain),
-                "paper": percent(paper_reward),
+                "paper's gain": percent(paper_reward),
                 "MRR": rank.text(".3f"),
                 "MRR over LinUCB": None if label == base else percent(mrr_gain),
-                "paper's MRR": percent(paper_mrr),
+                "paper's MRR gain": percent(paper_mrr),
             }
         )
     return pl.DataFrame(rows), pl.DataFrame(shown)

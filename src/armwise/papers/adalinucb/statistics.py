@@ -21,7 +21,7 @@ def describe_data(study: Study, progress: Progress) -> Findings:
     )
     users = world.pairs["item"].value_counts()["count"].sort(descending=True).to_numpy()
     ranks = np.unique(np.geomspace(1, len(users), 300).round().astype(int))
-    log = {"type": "log"}
+    log = {"type": "log", "dtick": 1}
     line = Line(world.name, ranks, users[ranks - 1])
     popularity = line_chart([line], "item, most popular first", "users", xaxis=log, yaxis=log, showlegend=False)
     text = (
