@@ -1,7 +1,7 @@
 """Tables, JSON and progress on the terminal."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -52,11 +52,30 @@ def print_table(table: "pl.DataFrame", title: str | None = None, *, text_columns
     Console(markup=False, highlight=False, emoji=False, width=width).print(drawn)
 
 
-def show(result: Result, report: Path | None, as_json: bool) -> None:
+def print_reading(reading: Sequence[tuple[str, str]], notes: Sequence[str]) -> None:
+    """How a log's columns were read, those read alike on one row; then what was assumed."""
+    import polars as pl
+
+    columns = pl.DataFrame(list(reading), schema={"column": pl.String, "read as": pl.String}, orient="row")
+    print_table(columns.group_by("read as", maintain_order=True).agg(pl.col("column").str.join(", ")), text_columns=2)
+    for note in notes:
+        print(printable(note))
+    print()
+
+
+def check_report(report: Path | None) -> None:
+    """Refuse a report that cannot be written before the work is done, not after."""
+    if report and (report.is_dir() or not report.parent.is_dir()):
+        raise ValueError(f"cannot write {report}: give --report a file in a folder that exists")
+
+
+def show(result: Result, report: Path | None, as_json: bool, *, legend: Sequence[str] = ()) -> None:
     if as_json:
         print_json(result.to_dict())
     else:
         print_table(result.summary(), result.title)
+        if legend:
+            print(*legend, "", sep="\n")
         print(printable(result.verdict))
     if report:
         result.report(report)

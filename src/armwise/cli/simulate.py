@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from armwise.cli.options import Categorical, Cluster, Ignore, Json, Policies, Report, Runs, Seed, Workers
-from armwise.cli.output import progress_bar, show
+from armwise.cli.output import check_report, progress_bar, show
 
 
 def simulate(
@@ -39,6 +39,7 @@ def simulate(
     options |= {"header": False if no_header else None, "ignore": ignore, "categorical": categorical}
     options |= {"articles": articles, "delay": delay, "slots": slots}
     options |= {"churn": churn or None, "drift": drift or None, "revenue": revenue or None}
+    check_report(report)
     with progress_bar("Simulating") as progress:
         import armwise
         from armwise.data.worlds.named import open_world

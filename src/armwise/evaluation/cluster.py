@@ -68,7 +68,7 @@ def on_cluster(address: str | None) -> Iterator[None]:
     except ImportError:
         raise ValueError("a cluster needs Dask: pip install 'armwise[cluster]'") from None
     try:
-        client = Client(address, timeout=SCHEDULER_PATIENCE, set_as_default=False)
+        client: Any = Client(address, timeout=SCHEDULER_PATIENCE, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise ValueError(f"no Dask scheduler answers at {address} ({error}): start one with `dask scheduler`") from None
     token = _CURRENT.set(Cluster(client, address))

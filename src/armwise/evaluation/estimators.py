@@ -7,7 +7,7 @@ of one another, so clustering by user takes the same memory however many users t
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -97,8 +97,11 @@ class Tally:
     @classmethod
     def mean_of(cls, tallies: Sequence["Tally"]) -> "Tally":
         """The typical run, of several on one log."""
-        means = {name: np.mean([getattr(tally, name) for tally in tallies], axis=0) for name in vars(tallies[0])}
-        return cls(**means | {"largest": max(tally.largest for tally in tallies)})
+        means: dict[str, Any] = {
+            name: np.mean([getattr(tally, name) for tally in tallies], axis=0) for name in vars(tallies[0])
+        }
+        means["largest"] = max(tally.largest for tally in tallies)
+        return cls(**means)
 
 
 def estimate(
@@ -120,12 +123,14 @@ def estimate(
     is_plain = estimator == "ips"
     up = heavy * max(best, 0.0) / events if is_plain else heavy * rise
     down = fall - heavy * min(worst, 0.0) / events if is_plain else heavy * fall
-    _, low, high = _interval(value, errors @ errors + between_runs, down, up, _quantile(tally, 1))
+    _, low, high = _interval(value, float(errors @ errors) + between_runs, down, up, _quantile(tally, 1))
     bounded = Estimate(value, max(low, least), min(high, most))
     # The log's own mean moves with every event too, which cancels a weight of 1.
     excess, paired = abs(1 - 1 / heavy), errors - logged_errors
     down, up = max(excess * down, min(excess, 1.0) * rise), max(excess * up, min(excess, 1.0) * fall)
-    _, low, high = _interval(value - logged, paired @ paired + between_runs, down, up, _quantile(tally, comparisons))
+    _, low, high = _interval(
+        value - logged, float(paired @ paired) + between_runs, down, up, _quantile(tally, comparisons)
+    )
     return bounded, Estimate(value - logged, max(low, least - logged), min(high, most - logged))
 
 
@@ -133,7 +138,7 @@ def lead(first: Sequence[Tally], second: Sequence[Tally], estimator: Estimator, 
     """How much more one policy earns than another on the same log, paired as the lift is."""
     ours, theirs = (_ratio(Tally.mean_of(runs), runs, estimator) for runs in (first, second))
     paired = ours[1] - theirs[1]
-    variance = paired @ paired + ours[2] + theirs[2]
+    variance = float(paired @ paired) + ours[2] + theirs[2]
     return _interval(ours[0] - theirs[0], variance, 0.0, 0.0, _quantile(first[0], comparisons))
 
 

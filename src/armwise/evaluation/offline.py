@@ -12,6 +12,7 @@ from armwise.bandit import Bandit
 from armwise.checks import whole_number
 from armwise.data.graphs import Friends, friend_keys
 from armwise.data.logs.base import Log
+from armwise.data.logs.opening import LogOptions, open_log
 from armwise.engine.ledger import EARNED
 from armwise.evaluation.estimators import Estimator
 from armwise.evaluation.findings import Finding, leading_estimator
@@ -106,7 +107,7 @@ def evaluate(
 
 
 def _opened(log: Any, entrants: Entrants, reading: dict[str, Any]) -> Log:
-    return log
+    return open_log(log, LogOptions.of(reading))
 
 
 def _entrants(policies: Contender | Sequence[Contender]) -> Entrants:
@@ -167,11 +168,10 @@ def _obstacle(entrant: Policy | Bandit, survey: Survey) -> str | None:
 
 def _assumptions(log: Log, survey: Survey, terms: Terms, entrants: Entrants) -> Iterator[str]:
     if log.slots > 1:
-        yield "A reward is taken to depend on the item and its position, not on the rest of the page. " + (
+        yield (
             "Policies fill the positions in order, without repeating an item."
             if terms.slates
-            else "Each row counts as a decision of its own, so a policy may put one item in every position; "
-            "if the rows share pages, use --slates."
+            else "A policy may put one item in every position here; if positions share a page, use --slates."
         )
     if survey.has_many_users:
         yield "Intervals are clustered by user."

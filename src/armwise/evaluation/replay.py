@@ -87,7 +87,9 @@ def _replay(replayer: Replayer, trail: Trail, due: Trail) -> None:
         if uniform(replayer.dice) < kept:
             # A rejected event takes no turn, so that schedules run as they would live. The dice move on anyway.
             engine.stream = scramble(replayer.stream ^ replayer.seen)
+            engine.draws_only = True
             slot = look_at(replayer, batch, index)
+            engine.draws_only = False
             draw(engine, replayer.notes)
             if replayer.notes[HEADER + RECORD * slot + PICK] == batch.shown[index]:
                 _accept(replayer, trail, index, slot, 1.0 / (chance * kept))

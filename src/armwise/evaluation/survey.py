@@ -25,6 +25,7 @@ class Survey:
     events: int = 0
     rewarded: int = 0
     reward: float = 0.0
+    squares: float = 0.0
     stood_for: float = 0.0  # the events, with those that the logger dropped
     least: float = math.inf
     most: float = -math.inf
@@ -45,6 +46,10 @@ class Survey:
     @property
     def mean_reward(self) -> float:
         return self.reward / self.stood_for
+
+    @property
+    def variance(self) -> float:
+        return max(self.squares / self.stood_for - self.mean_reward**2, 0.0)
 
     @property
     def has_many_users(self) -> bool:
@@ -85,6 +90,7 @@ class Survey:
         self.events += batch.size
         self.rewarded += int(np.count_nonzero(rewards))
         self.reward += float((counts * rewards).sum())
+        self.squares += float((counts * rewards * rewards).sum())
         self.stood_for += float(counts.sum())
         self.least, self.most = min(self.least, float(rewards.min())), max(self.most, float(rewards.max()))
         self.has_clicks &= bool(((rewards == 0) | (rewards == 1)).all())

@@ -1,6 +1,7 @@
 """One policy on one seed of a log: replayed, and scored while it trains."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -84,7 +85,7 @@ class Trial:
             return copy.deepcopy(entrant)
         return Bandit(entrant, seed=seed, graph=self._terms.friends if entrant.needs_graph else None)
 
-    def _enrol(self, reader: Replayer | Scorer, names: list[Estimator]) -> None:
+    def _enrol(self, reader: Replayer | Scorer, names: Sequence[Estimator]) -> None:
         self._readers.append((reader, tally := Tally()))
         for name in names:
             self._outcome.tallies[name], self._outcome.curves[name] = tally, []

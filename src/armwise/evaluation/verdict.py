@@ -94,7 +94,12 @@ def _more_data(undecided: Sequence[Finding], survey: Survey, comparisons: int) -
     quantile = NormalDist().inv_cdf(1 - 0.025 / comparisons)
 
     def needed(finding: Finding, lift: float) -> str:
-        error = (finding.lift.high - finding.lift.low) / 2 / quantile
+        # The wider side of an interval allows for missed rewards, and shrinks faster than the root. The narrower one
+        # is too narrow where there are hardly any, so the log's own variance stands in for it.
+        mean, low, high = finding.lift
+        usual = math.sqrt(survey.variance * max(1 / finding.tally.effective_events - 1 / survey.events, 0))
+        narrower, wider = sorted(((mean - low) / quantile, (high - mean) / quantile))
+        error = min(max(usual, narrower), wider)
         times = max(((quantile + _POWER) * error / lift) ** 2, 2)
         return f"{float(f'{times * survey.events:.2g}'):,.0f} events ({float(f'{times:.2g}'):,.0f}× as many)"
 
