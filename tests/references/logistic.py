@@ -23,8 +23,9 @@ class Logistic:
         x = {"1": 1.0}
         for name, value in self.raw(visit, action).items():
             past = self.numbers[name]
-            varies = len(set(past)) > 1
-            x[name] = value if "=" in name else np.clip((value - np.mean(past)) / np.std(past), -5, 5) if varies else 0
+            if past:
+                value = (value - np.mean(past)) / np.std(past) if len(set(past)) > 1 else 0
+            x[name] = np.clip(value, -5, 5)
         return list(x), np.array(list(x.values()))
 
     def learn(self, visit, action, reward):

@@ -12,22 +12,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from armwise.compiled.arrays import Floats, Ints, Singles, Singles2
+from armwise.compiled.arrays import Floats, Ints, Ints2, Singles, Singles2
 from armwise.compiled.calls import reserve
 from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.lanes import LANES, load, repeat, store
 from armwise.compiled.table import find, find_or_add
 from armwise.features.encoder import Features, append
 from armwise.features.event import Event
-from armwise.features.items import copy_features, has_features
+from armwise.features.items import copy_features
+from armwise.models.auto.scaling import CLIP, Scaler, count_features, shift_and_scale
 from armwise.models.base import LOGISTIC, Model, Setting
 from armwise.models.grid import CAPACITY, CELL, COLUMN, START, ColumnTable, Grid, add_cell, find_cell, prune, use_row
-from armwise.models.inputs import Inputs, notice, scaled
 
 INTERCEPT = 1  # the key of the constant feature
 INTERCEPT_STIFFNESS = 0.25  # its ‖x‖² in λ: it must reach rare clicks' logits before other weights do
 _MOST_CURVATURE = 65_536.0  # beyond it, steps would vanish in single precision
 _LARGEST_LOGIT = 30.0
+_ROW, _FIRST, _MASK = range(3)
+_KEY, _COLUMN = range(2)
 
 
 class Logistic(Model):
@@ -35,16 +37,19 @@ class Logistic(Model):
     learning_rate: float  # 0 where the prior regularises learning
     grid: Grid  # by feature and block of actions: eight weights, then their eight curvatures
     actions: ColumnTable
-    inputs: Inputs
+    scaler: Scaler
     listed: Features
-    rows: Ints  # by feature in use: its row in the grid, or when learning its cell
+    found: Ints2  # by feature being predicted from: its _ROW in the grid, and that row's _FIRST entry and _MASK
+    used: Ints  # by feature being learned: its cell
+    pool: Ints2  # by candidate: its _KEY and _COLUMN
     values: Singles
     sums: Singles2  # by block: the context's part of eight logits, then of their variances
     summed_at: Ints  # by block: the prediction that `sums` was worked out for
     predictions: int
-    scratch = ("listed", "rows", "values", "sums", "summed_at", "predictions")
+    scratch = ("listed", "found", "used", "pool", "values", "sums", "summed_at", "predictions")
 
     def forget_actions(self, keys: list[int]) -> None:
+        self.pool[:] = 0
         retired = self.actions.retired.tolist() + self.actions.retire(keys, ())
         if retired and not len(self.actions.retired):
             kept = np.ones((self.actions.table.rows // LANES + 1, LANES), np.float32)
@@ -69,7 +74,9 @@ class LogisticRecipe:
             learning_rate=self.learning_rate or 0.0,
             grid=Grid(2 * LANES, self.max_weights // LANES),
             actions=ColumnTable(),
-            inputs=Inputs(),
+            scaler=Scaler(),
+            found=np.zeros((0, 3)),
+            pool=np.zeros((0, 2)),
             listed=Features(),
             sums=np.zeros((0, 2 * LANES)),
         )
@@ -86,36 +93,62 @@ def _clear_lanes(grid: Grid, kept: Singles2) -> None:
 
 
 @inline
-def _look_up_context(model: Logistic, context: Features) -> tuple[int, float]:
-    """List the features that have weights. Returns how many, and the squared length of the others."""
-    reserve(model, "rows", context.count + 1)
+def _scaled(scaler: Scaler, key: int, value: float) -> float:
+    """Indicators stay at 1, which is what the prior is stated for."""
+    shift, scale = shift_and_scale(scaler, key)
+    return min(max((value - shift) * scale, -CLIP), CLIP)
+
+
+@kernel
+def _look_up_context(model: Logistic, context: Features) -> tuple[int, float, float]:
+    """List the features that have weights. Returns how many, their squared length, and that of the others."""
+    reserve(model, "found", context.count + 1)
     reserve(model, "values", context.count + 1)
-    rows, values, keys, raw, known, unknown = model.rows, model.values, context.keys, context.values, 0, 0.0
-    for entry in range(-1, context.count):
-        key = keys[entry] if entry >= 0 else INTERCEPT
-        value = scaled(model.inputs, key, raw[entry]) if entry >= 0 else 1.0
-        rows[known], values[known] = find(model.grid.rows, key), value
-        if rows[known] >= 0:
-            known += 1
-        else:
+    found, values, keys, raw, heads = model.found, model.values, context.keys, context.values, model.grid.heads
+    scaler, table, count, known, unknown = model.scaler, model.grid.rows, 0, 0.0, 0.0
+    for entry in range(context.count + 1):
+        key, value = INTERCEPT, 1.0
+        if entry < context.count:
+            key, value = keys[entry], _scaled(scaler, keys[entry], raw[entry])
+        row = find(table, key)
+        if row < 0:
             unknown += value * value
-    return known, unknown
+        elif value != 0.0:
+            found[count, _ROW], found[count, _FIRST], values[count] = row, heads[row, START], value
+            found[count, _MASK] = heads[row, CAPACITY] - 1
+            count, known = count + 1, known + value * value
+    return count, known, unknown
+
+
+@kernel
+def _sum_block(model: Logistic, block: int, count: int) -> None:
+    grid, found, values, cells, entries = model.grid, model.found, model.values, model.grid.cells, model.grid.entries
+    precision, untouched = np.float32(model.precision), np.float32(0.0)
+    logits, variances = repeat(untouched), repeat(untouched)
+    for entry in range(count):
+        # A block nearly always lies where a search for it starts.
+        at, value = np.uint64(found[entry, _FIRST] + (block & found[entry, _MASK])), values[entry]
+        cell = np.int64(entries[at, CELL])
+        if entries[at, COLUMN] != block + 1:
+            cell = find_cell(grid, found[entry, _ROW], block)
+            if cell < 0:
+                untouched += value * value
+                continue
+        logits += load(cells, (cell, 0)) * value
+        variances += value * value / (load(cells, (cell, LANES)) + precision)
+    store(model.sums, (block, 0), logits)
+    store(model.sums, (block, LANES), variances + untouched / precision)
 
 
 @inline
-def _sum_block(model: Logistic, block: int, known: int) -> None:
-    grid, rows, values, cells = model.grid, model.rows, model.values, model.grid.cells
-    precision, untouched = np.float32(model.precision), np.float32(0.0)
-    logits, variances = repeat(untouched), repeat(untouched)
-    for entry in range(known):
-        cell, value = find_cell(grid, rows[entry], block), values[entry]
-        if cell >= 0:
-            logits += load(cells, (cell, 0)) * value
-            variances += value * value / (load(cells, (cell, LANES)) + precision)
-        else:
-            untouched += value * value
-    store(model.sums, (block, 0), logits)
-    store(model.sums, (block, LANES), variances + untouched / precision)
+def _look_up_candidates(model: Logistic, event: Event) -> None:
+    """Pools change little between events, so each place remembers its last action's column."""
+    reserve(model, "pool", event.count)
+    pool, keys, actions = model.pool, event.keys, model.actions.table
+    for candidate in range(event.count):
+        if pool[candidate, _KEY] != keys[candidate]:
+            column = find(actions, keys[candidate])
+            pool[candidate, _KEY], pool[candidate, _COLUMN] = keys[candidate] if column >= 0 else 0, column
 
 
 @kernel
@@ -125,7 +158,7 @@ def _item_part(model: Logistic, event: Event, candidate: int, column: int) -> tu
     listed.count = 0
     copy_features(event.items, event.rows[candidate], listed)
     for entry in range(listed.count):
-        value = scaled(model.inputs, listed.keys[entry], listed.values[entry])
+        value = _scaled(model.scaler, listed.keys[entry], listed.values[entry])
         row = find(grid.rows, listed.keys[entry])
         cell, curvature = find_cell(grid, row, column // LANES) if row >= 0 and column >= 0 else -1, 0.0
         if cell >= 0:
@@ -137,29 +170,30 @@ def _item_part(model: Logistic, event: Event, candidate: int, column: int) -> tu
 
 @kernel
 def _predict(model: Logistic, event: Event, center: Floats, spread: Floats) -> None:
-    actions, prior = model.actions.table, 1.0 / model.precision
-    reserve(model, "sums", actions.rows // LANES + 1)
-    reserve(model, "summed_at", actions.rows // LANES + 1)
-    known, unknown = _look_up_context(model, event.context)
+    reserve(model, "sums", model.actions.table.rows // LANES + 1)
+    reserve(model, "summed_at", model.actions.table.rows // LANES + 1)
+    _look_up_candidates(model, event)
+    count, known, unknown = _look_up_context(model, event.context)
     model.predictions += 1
-    sums, summed_at, now, values, length = model.sums, model.summed_at, model.predictions, model.values, 0.0
-    for entry in range(known):
-        length += values[entry] * values[entry]
-    keys, rows, items = event.keys, event.rows, event.items
-    for candidate in range(event.count):
-        column, logit, variance = find(actions, keys[candidate]), 0.0, length * prior
-        if column >= 0:
-            block, lane = column >> 3, column & 7
-            if summed_at[block] != now:
-                summed_at[block] = now
-                _sum_block(model, block, known)
-            logit, variance = sums[block, lane], sums[block, LANES + lane]
-        if has_features(items, rows[candidate]):
-            own_logit, own_variance = _item_part(model, event, candidate, column)
-            logit, variance = logit + own_logit, variance + own_variance
-        center[candidate], spread[candidate] = logit, variance
-    for candidate in range(event.count):
-        spread[candidate] = math.sqrt(spread[candidate] + unknown * prior)
+    sums, summed_at, now, pool = model.sums, model.summed_at, model.predictions, model.pool
+    untried, unseen, items = known / model.precision, unknown / model.precision, event.items
+    for candidate in range(len(center)):
+        column = pool[candidate, _COLUMN]
+        if column < 0:
+            center[candidate], spread[candidate] = 0.0, untried
+            continue
+        block, lane = column >> 3, column & 7
+        if summed_at[block] != now:
+            summed_at[block] = now
+            _sum_block(model, block, count)
+        center[candidate], spread[candidate] = sums[block, lane], sums[block, LANES + lane]
+    if items.width > 0 or items.listed.count > 0:
+        for candidate in range(len(center)):
+            logit, variance = _item_part(model, event, candidate, pool[candidate, _COLUMN])
+            center[candidate] += logit
+            spread[candidate] += variance
+    for candidate in range(len(center)):
+        spread[candidate] = math.sqrt(spread[candidate] + unseen)
 
 
 @inline
@@ -171,14 +205,12 @@ def _open_cells(model: Logistic, event: Event, candidate: int, block: int) -> in
     for entry in range(context.count):
         append(listed, context.keys[entry], context.values[entry])
     copy_features(event.items, event.rows[candidate], listed)
-    reserve(model, "rows", listed.count)
+    count_features(model.scaler, listed)
+    reserve(model, "used", listed.count)
     reserve(model, "values", listed.count)
-    keys, raw, cells, values = listed.keys, listed.values, model.rows, model.values
+    keys, raw, cells, values = listed.keys, listed.values, model.used, model.values
     for entry in range(listed.count):
-        values[entry] = 1.0
-        if entry > 0:
-            notice(model.inputs, keys[entry], raw[entry])
-            values[entry] = scaled(model.inputs, keys[entry], raw[entry])
+        values[entry] = _scaled(model.scaler, keys[entry], raw[entry])
         row = use_row(grid, keys[entry])
         cell = find_cell(grid, row, block)
         cells[entry] = cell if cell >= 0 else add_cell(grid, row, block)
@@ -190,7 +222,7 @@ def _learn(model: Logistic, event: Event, candidate: int, reward: float, exposur
     prune(model.grid)
     column = find_or_add(model.actions.table, event.keys[candidate])
     count = _open_cells(model, event, candidate, column // LANES)
-    cells, used, values, steps, lane = model.grid.cells, model.rows, model.values, model.listed.values, column % LANES
+    cells, used, values, steps, lane = model.grid.cells, model.used, model.values, model.listed.values, column % LANES
     logit, length, reach = 0.0, 0.0, 0.0
     for entry in range(count):
         logit += cells[used[entry], lane] * np.float64(values[entry])
