@@ -109,6 +109,4 @@ def part_of(progress: Progress, part: int, parts: int) -> Progress:
 
 
 def _replayer(bucket: int, policy: Policy, seed: int) -> Replayer:
-    bandit = Bandit(policy, seed=seed)
-    bandit.engine.draws_only = True
-    return Replayer(bandit, bucket)
+    return Replayer(Bandit(policy, seed=seed), bucket)
