@@ -128,7 +128,7 @@ def _sum_block(model: Logistic, block: int, count: int) -> None:
     for entry in range(count):
         # A block nearly always lies where a search for it starts.
         at, value = np.uint64(found[entry, _FIRST] + (block & found[entry, _MASK])), values[entry]
-        cell = np.int64(entries[at, CELL])
+        cell = int(np.int64(entries[at, CELL]))
         if entries[at, COLUMN] != block + 1:
             cell = find_cell(grid, found[entry, _ROW], block)
             if cell < 0:

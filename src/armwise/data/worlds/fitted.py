@@ -136,7 +136,7 @@ class FittedLog(World):
 
 
 def _shown_rows(batch: LogBatch) -> Ints:
-    return batch.pool_rows[batch.pool_spans[:, 0] + batch.shown]
+    return np.asarray(batch.pool_rows[batch.pool_spans[:, 0] + batch.shown])
 
 
 def _most_shown(log: Log, count: int) -> Ints:

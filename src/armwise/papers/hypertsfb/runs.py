@@ -67,13 +67,14 @@ class Outcome:
 def _over_random(clicks: Floats2, shown: Floats2, baseline_of: Callable[[Floats], object]) -> Floats2:
     rates = clicks / shown.clip(1)
     baseline = np.asarray(baseline_of(rates[POLICIES.index("random")]))
-    return rates / np.where(baseline > 0, baseline, np.nan)
+    return np.asarray(rates / np.where(baseline > 0, baseline, np.nan))
 
 
 def play_live(
     world: World, paper: Published | None, bucket: int, seeds: range, workers: int | None, progress: Progress
 ) -> Outcome:
-    groups, clicks = min(-(-world.rounds // _ROUNDS_AT_ONCE), len(POLICIES)), {}
+    groups = min(-(-world.rounds // _ROUNDS_AT_ONCE), len(POLICIES))
+    clicks: dict[str, list[Floats]] = {}
     for group in range(groups):
         comparison = simulate(
             world,
