@@ -303,3 +303,14 @@ def test_it_beats_linucb_on_lastfm():
     (ours,), (theirs,) = armwise.simulate(world, ["adalinucb", plain], runs=1).runs.values()
     assert world.rounds == 71_064
     assert ours.reward > 1.08 * theirs.reward
+
+
+@pytest.mark.parametrize("policy", ["adalinucb", "hybrid_linucb", "colin(clusters=2)", "linucb(scope=user)"])
+@pytest.mark.filterwarnings("ignore::UserWarning", "error:.*keeps a full covariance")
+def test_a_warning_that_is_raised_as_an_error_leaves_the_model_whole(policy):
+    bandit = make(policy)
+    bandit.observe("a", 1, {"tags": [f"t{index}" for index in range(510)]})
+    scores = bandit.choose(["a", "b"]).scores
+    with pytest.raises(UserWarning, match="500 categories"):
+        bandit.observe("b", 1, {"tags": ["t1", "one more"]})
+    assert bandit.choose(["a", "b"]).scores == scores

@@ -13,7 +13,7 @@ def adalinucb(
         Path | None, typer.Option(help="A folder or zip with LastFM, Delicious or both. [default: download both]")
     ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="A small run, to see that everything works.")] = False,
-    runs: Annotated[int | None, typer.Option(help="How many seeds to run. [default: 5; quick: 2]")] = None,
+    runs: Annotated[int | None, typer.Option(help="How many seeds to run. [default: 5; quick: 3]")] = None,
     seed: Seed = 0,
     negatives: Annotated[Literal["uniform", "popular"], typer.Option(help="How to draw the other items.")] = "uniform",
     workers: Workers = None,

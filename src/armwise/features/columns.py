@@ -40,7 +40,8 @@ class Columns(State):
     novelty: Floats  # by candidate: the squared length of its features that have no column yet
     item: Features
     plain_layout: int  # a dense item layout that is known to be this table's first columns
-    scratch = ("crossed", "intercept", "gated", "matrix", "novelty", "item", "plain_layout")
+    is_quiet: bool  # whether a full field passes without a warning
+    scratch = ("is_quiet", "crossed", "intercept", "gated", "matrix", "novelty", "item", "plain_layout")
 
     def __init__(self, *, crossed: bool, intercept: bool, gated: bool = False) -> None:
         super().__init__(crossed=crossed, intercept=intercept, gated=gated, item=Features())
@@ -67,12 +68,13 @@ def _is_ignored(columns: Columns, key: int, enrolling: bool) -> bool:
         return False
     reserve(columns, "field_sizes", field + 1)
     if columns.field_sizes[field] >= MAX_VALUES_PER_FIELD:
+        if not columns.is_quiet:
+            columns.is_quiet = True
+            call_python(columns, "warn_of_full_field", MAX_VALUES_PER_FIELD)
         return True
     if enrolling:
         add(columns.tags, key)
         columns.field_sizes[field] += 1
-        if columns.field_sizes[field] == MAX_VALUES_PER_FIELD:
-            call_python(columns, "warn_of_full_field", MAX_VALUES_PER_FIELD)
     return False
 
 
@@ -174,5 +176,8 @@ def lay_out(columns: Columns, event: Event, first: int, stop: int) -> int:
 @kernel
 def enrol(columns: Columns, event: Event, candidate: int) -> None:
     """Give all of a candidate's features columns, and lay it out again."""
+    # A warning may be raised as an error, which must not leave a model with more columns than weights.
+    was_quiet, columns.is_quiet = columns.is_quiet, True
     _walk(columns, event, candidate, True)
     lay_out(columns, event, candidate, candidate + 1)
+    columns.is_quiet = was_quiet

@@ -347,7 +347,8 @@ def _open(model: PreferenceFilter, event: Event, candidate: int) -> int:
         for other in range(first, stop):
             _afford(model, users, lay_out(model.columns, event, other, other + 1), rows)
             _enrol(model, event, other)
-        lay_out(model.columns, event, first, stop)
+        if event.has_rewards:
+            lay_out(model.columns, event, first, stop)
     user = open_regression(regressions, event.user, model.columns.table.rows)
     _prepare(model)
     reserve(model, "moments", user + 1)

@@ -13,7 +13,7 @@ from armwise.evaluation.intervals import over_seeds
 from armwise.evaluation.play import Player
 from armwise.features.batch import LogBatch, WorldBatch
 from armwise.papers.adalinucb.findings import Findings, columns_of, gain, judged, percent
-from armwise.papers.adalinucb.published import PRETRAINING_ROUNDS, PRETRAINING_VISITS, TEST_VISITS
+from armwise.papers.adalinucb.published import PRETRAINING_ROUNDS, PRETRAINING_VISITS, TEST_VISITS, printed_gain
 from armwise.papers.adalinucb.study import Study, adalinucb, hits_of, linucb, mrr_of
 from armwise.policies import Policy
 from armwise.report.page import Section
@@ -41,7 +41,7 @@ def pretrain(study: Study, progress: Progress) -> Findings:
                 {"measure": name, "K": depth + 1, "without": cold.mean(), "one_round": once.mean(), "with": warm.mean()}
                 | columns_of("gain_percent", gain(warm, cold))
                 | {"paper_without": float(without), "paper_with": float(with_it)}
-                | {"paper_gain_percent": 100 * (with_it / without - 1)}
+                | {"paper_gain_percent": printed_gain(without, with_it)}
             )
             cells.append(
                 {
@@ -52,7 +52,7 @@ def pretrain(study: Study, progress: Progress) -> Findings:
                     "gain": percent(gain(warm, cold)),
                     "paper: without": format(without, form),
                     "paper: with": format(with_it, form),
-                    "paper: gain": percent(100 * (with_it / without - 1)),
+                    "paper: gain": percent(printed_gain(without, with_it)),
                 }
             )
         shown.append(pl.DataFrame(cells))
@@ -65,7 +65,7 @@ def pretrain(study: Study, progress: Progress) -> Findings:
     cold, once, warm = (by_run[:, 0] for by_run in measures["reward"][0])
     without, with_it = study.published.pretraining_hits[0]
     claims = [
-        judged("Pre-training helps", gain(warm, cold), 100 * (with_it / without - 1)),
+        judged("Pre-training helps", gain(warm, cold), printed_gain(without, with_it)),
         judged(f"{PRETRAINING_ROUNDS} rounds of it beat one", gain(warm, once)),
     ]
     return Findings([Section("Table 3: pre-training", text, shown)], {"table3_pretraining": pl.DataFrame(rows)}, claims)

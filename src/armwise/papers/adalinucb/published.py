@@ -49,3 +49,8 @@ DELICIOUS = Published(
     pretraining_hits=((2224, 2606), (3628, 4157), (4816, 5417), (6048, 6640), (7276, 7847)),
     pretraining_mrr=((0.074, 0.086), (0.097, 0.112), (0.110, 0.126), (0.121, 0.136), (0.129, 0.144)),
 )
+
+
+def printed_gain(without: float, with_it: float) -> float:
+    """Table 3's percentages, which are cut off after two decimals."""
+    return math.floor(10_000 * (with_it / without - 1)) / 100

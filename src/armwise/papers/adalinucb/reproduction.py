@@ -23,7 +23,7 @@ from armwise.papers.adalinucb.timing import time_policies
 from armwise.papers.adalinucb.windows import sweep_windows
 from armwise.report.page import Page, Section
 
-QUICK_VISITS = 6_000
+QUICK_VISITS = 4_000
 # In the report's order, each with its rough share of the time.
 _EXPERIMENTS = (
     (describe_data, 0.0),
@@ -119,11 +119,11 @@ def reproduce(
     """Rerun the paper on the data sets in a folder or zip; without one, both are downloaded.
 
     Args:
-        quick: A few thousand visits and two seeds, to see that everything works.
+        quick: A few thousand visits and three seeds, to see that everything works.
         runs: How many seeds, counted up from `seed`; five unless the run is quick.
         negatives: `"popular"` draws the other candidates by popularity, which is harder than the paper's protocol.
     """
-    runs = (2 if quick else 5) if runs is None else whole_number("runs", runs, 1, MAX_RUNS)
+    runs = (3 if quick else 5) if runs is None else whole_number("runs", runs, 1, MAX_RUNS)
     seeds = range(whole_number("seed", seed, 0), seed + runs)
     workers = None if workers is None else whole_number("workers", workers, 1)
     studies = [Study(world, seeds, workers, quick) for world in hetrec_worlds(data, negatives)]
