@@ -314,3 +314,13 @@ def test_a_warning_that_is_raised_as_an_error_leaves_the_model_whole(policy):
     with pytest.raises(UserWarning, match="500 categories"):
         bandit.observe("b", 1, {"tags": ["t1", "one more"]})
     assert bandit.choose(["a", "b"]).scores == scores
+
+
+def test_a_large_graph_is_cut_along_its_communities():
+    generator = np.random.default_rng(0)
+    users = np.repeat(np.arange(2_700), 5)
+    friends = (users + 3 * generator.integers(900, size=len(users)) + (generator.random(len(users)) < 0.03)) % 2_700
+    bandit = armwise.Bandit("linucb(scope=cluster, clusters=3)", graph=zip(users, friends, strict=True), seed=0)
+    bandit.observe("x", 1, user=0)
+    taught = [bandit.choose(["x"], user=user).scores["x"] > 0 for user in range(30)]
+    assert taught == [True, False, False] * 10

@@ -10,6 +10,8 @@ from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.state import State
 from armwise.compiled.table import Table, add, find, remove
 
+_FACTORISED_USERS = 2_500  # the exact eigensolver's time grows with the cube of the users
+
 
 class Clusters(State):
     """Users outside the graph share one further cluster, numbered `count`."""
@@ -93,7 +95,12 @@ def _cut(adjacency: Any, count: int, seed: int) -> Ints:
     with warnings.catch_warnings():
         # Real friend graphs have small islands; each simply becomes a cluster.
         warnings.filterwarnings("ignore", "Graph is not fully connected")
-        labels = spectral_clustering(adjacency, n_clusters=count, random_state=seed % 2**32, assign_labels="cluster_qr")
+        # Vectors that miss the iterative solver's tolerance still cut well.
+        warnings.filterwarnings("ignore", "Exited")
+        solver = {"eigen_solver": "lobpcg", "eigen_tol": 1e-3} if adjacency.shape[0] > _FACTORISED_USERS else {}
+        labels = spectral_clustering(
+            adjacency, n_clusters=count, random_state=seed % 2**32, assign_labels="cluster_qr", **solver
+        )
     return np.asarray(labels, np.int64)
 
 
