@@ -9,17 +9,23 @@ import os
 import secrets
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Self
 
 import msgspec
 import numpy as np
+import polars as pl
 
 from armwise.checks import whole_number
 from armwise.compiled.arrays import Floats, Floats2
 from armwise.compiled.kernel import unchecked
+from armwise.data import situations
+from armwise.data.ahead import ahead
 from armwise.data.graphs import friend_keys
 from armwise.data.item_tables import item_features
+from armwise.data.logs.base import Log
+from armwise.data.logs.opening import LogOptions, open_log
+from armwise.data.recommendations import recommendations
 from armwise.decision import Decision
 from armwise.engine.batches import absorb, check_rewards, reading, reward_error
 from armwise.engine.catalog import plain_id
@@ -32,12 +38,14 @@ from armwise.ensembles.base import MEMBER, MEMBER_CHANCES
 from armwise.features.batch import LogBatch
 from armwise.features.encoder import LARGEST_NUMBER
 from armwise.features.items import ActionId
-from armwise.features.keys import key_of
+from armwise.features.keys import hash_of, key_of
 from armwise.features.names import roll_back
 from armwise.features.wire import pack
 from armwise.models.base import Setting
 from armwise.policies import Policy, PolicyLike, as_policy
 from armwise.storage import Arrays, Description, read_model, write_model
+
+MAX_ROUNDS = 1_000
 
 
 class Bandit:
@@ -168,13 +176,68 @@ class Bandit:
 
     def learn_batch(self, batch: LogBatch, *, again: bool = False) -> None:
         """Learn a batch of events that something else decided. `again` is a further round over learned ones."""
-        check_rewards(batch.rewards, self._clicks_only, repr(self.policy))
         with self._lock:
-            names = self.engine.encoder.names
-            names.check_fits(batch.names)
-            with reading(self.engine, batch, batch):
-                absorb(self.engine, batch, again)
-            names.merge(batch.names)
+            self._absorb(batch, again)
+
+    def fit(
+        self, log: Any, rounds: int = 1, *, progress: Callable[[float], None] | None = None, **options: Any
+    ) -> Self:
+        """Add a log to what is known: a file, a folder, a pattern or a data frame. If it fails, nothing changes.
+
+        `options` are the fields of `LogOptions`. Further `rounds` show the log again to models that gain from it.
+        Other threads wait until it ends.
+        """
+        rounds, opened = whole_number("rounds", rounds, 1, MAX_ROUNDS), self.open_log(log, **options)
+        with self._lock:
+            before = copy.deepcopy(self._contents())
+            try:
+                self._adopt(opened)
+                for done in range(rounds if any(model.revisit_at for model in self.engine.models) else 1):
+                    for batch in ahead(opened.batches()):
+                        self._absorb(batch, again=done > 0)
+                        if progress:
+                            progress((done + opened.progress.share) / rounds)
+            except BaseException:
+                twin = self._restored(self.policy, *before)
+                self.engine, self._offer, self._lesson = twin.engine, twin._offer, twin._lesson
+                raise
+        for caution in opened.cautions if opened is not log else ():
+            warnings.warn(caution, stacklevel=2)
+        return self
+
+    def open_log(self, log: Any, **options: Any) -> Log:
+        """A log as `fit` reads it, with this bandit's items and categories. See its `reading` and `notes`."""
+        with self._lock:
+            categorical, items = list(self.engine.encoder.categorical_names), self._offer.catalog.everything()
+        return open_log(log, LogOptions.of(options), categorical=categorical, stored_items=items)
+
+    def recommend(self, table: Any, k: int = 5, *, explore: bool = False, **options: Any) -> pl.DataFrame:
+        """The `k` actions with the highest expected reward for each row of a file or data frame.
+
+        Candidates are a row's own `candidates`, else the stored items, else the actions learned so far. With
+        `explore` they are drawn as `choose` draws them, with their probabilities. The `options` are `user`,
+        `candidates`, `ignore`, `items`, `encoding`, `decimal` and `sheet`.
+        """
+        return pl.concat(self.recommendations(table, k, explore=explore, **options), how="vertical_relaxed")
+
+    def recommendations(
+        self,
+        table: Any,
+        k: int = 5,
+        *,
+        explore: bool = False,
+        progress: Callable[[float], None] | None = None,
+        **options: Any,
+    ) -> Iterator[pl.DataFrame]:
+        """`recommend` in parts, for results that do not fit in memory."""
+        k, chosen = whole_number("k", k, 1, MAX_SLOTS), LogOptions.of(options, situations.OPTIONS)
+        with self._lock:
+            items = self._offer.catalog.everything() or dict.fromkeys(self.engine.ledger.ids.values())
+            rows = situations.Situations(table, chosen, self.engine.encoder, items)
+        for frame in recommendations(self.engine, self._lock, rows, k, explore):
+            if progress:
+                progress(rows.table.progress.share)
+            yield frame
 
     def checked_reward(self, reward: Any) -> float:
         """A reward as a float, or a `ValueError` if this policy cannot learn it."""
@@ -188,7 +251,7 @@ class Bandit:
 
     def set_items(self, items: Any, *, id_column: str | None = None) -> None:
         """Store or replace items' features: a mapping of id to features, a table, or a list of bare ids."""
-        features = item_features(items, id_column)
+        features = item_features(items, id_column, self.engine.encoder.categorical_names)
         with self._lock:
             self._offer.catalog.store(features, self.engine.encoder)
             self._offer.forget_last()
@@ -265,6 +328,23 @@ class Bandit:
         if items:
             bandit.set_items(items)
         return bandit
+
+    def _adopt(self, log: Log) -> None:
+        """Take over a log's categories and items, so that later calls read features as it did."""
+        encoder = self.engine.encoder
+        encoder.categorical_names = list(dict.fromkeys([*encoder.categorical_names, *log.categorical]))
+        encoder.categorical = np.array([hash_of(str(name).encode()) for name in encoder.categorical_names], np.int64)
+        if log.items:
+            self._offer.catalog.store(log.items, encoder)
+        self._offer.forget_last()
+
+    def _absorb(self, batch: LogBatch, again: bool) -> None:
+        check_rewards(batch.rewards, self._clicks_only, repr(self.policy))
+        names = self.engine.encoder.names
+        names.check_fits(batch.names)
+        with reading(self.engine, batch, batch):
+            absorb(self.engine, batch, again)
+        names.merge(batch.names)
 
     def _teach(
         self, situation: bytes, shown: bytes, ids: list[ActionId], reward: float, slot: int, number: int

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
 import typer
@@ -40,7 +40,7 @@ FLAGS = {
 }
 
 
-def with_log_options(command: Callable[..., None], *names: str) -> Callable[..., None]:
+def with_log_options(command: Callable[..., None], names: Iterable[str] = ()) -> Callable[..., None]:
     """Give a command the flags (all, or those named) in place of its parameter `log_options`.
 
     That parameter receives a dict of the flags that were set.

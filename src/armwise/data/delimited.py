@@ -15,7 +15,7 @@ import polars as pl
 from armwise.compiled.arrays import Ints
 from armwise.data.cells import decimal_mark
 from armwise.data.rows import Rows
-from armwise.data.text_files import LONGEST_LINE, Block, read_blocks
+from armwise.data.text_files import LONGEST_LINE, Block, Progress, read_blocks
 
 MAX_COLUMNS = 20_000
 HEAD_ROWS = 60
@@ -23,8 +23,8 @@ _HEAD_BYTES = 1 << 20
 Note = Callable[[str], None]
 
 
-def read_delimited(path: Path, encoding: str | None, header: bool, note: Note) -> Iterator[Rows]:
-    blocks = read_blocks(path, encoding)
+def read_delimited(path: Path, encoding: str | None, header: bool, note: Note, progress: Progress) -> Iterator[Rows]:
+    blocks = read_blocks(path, encoding, progress=progress)
     first = next((block for block in blocks if not block.text.isspace()), None)
     if first is None:
         return

@@ -29,6 +29,15 @@ def check_format(path: str | os.PathLike[str]) -> str:
     return ending
 
 
+def check_target(path: str | os.PathLike[str], *inputs: str | os.PathLike[str] | None) -> None:
+    """Refuse, before any work is done, a path that cannot be written or that is one of the inputs."""
+    target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {path}: the folder {target.parent} does not exist")
+    if any(source and Path(source).resolve() == target for source in inputs):
+        raise ValueError(f"{path} is an input, so it cannot be the output too: name another file")
+
+
 def write_table(frames: Iterable[pl.DataFrame], path: str | os.PathLike[str], json_columns: Iterable[str] = ()) -> int:
     """Write frames with equal columns as one file, in the format that its name ends in. Returns the rows written.
 

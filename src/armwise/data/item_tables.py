@@ -1,6 +1,5 @@
 """Items' features, from whatever form `set_items` or `--items` was given."""
 
-import dataclasses
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -20,34 +19,25 @@ from armwise.features.frames import is_frame
 _ID_NAMES = f"id item_id {USUAL_NAMES['action']}"
 
 
-def item_features(items: Any, id_column: str | None = None, categorical: Iterable[str] = ()) -> Mapping[Any, Any]:
-    return _read(items, id_column, categorical, Dialect())[0]
-
-
-def read_items(items: Any, categorical: Iterable[str], dialect: Dialect) -> tuple[Mapping[Any, Any], list[str]]:
-    """A log's items, if it has any, and the names of their features that are categories although they hold digits."""
-    return ({}, []) if items is None else _read(items, None, categorical, dataclasses.replace(dialect, sheet=None))
-
-
-def _read(
-    items: Any, id_column: str | None, categorical: Iterable[str], dialect: Dialect
-) -> tuple[Mapping[Any, Any], list[str]]:
+def item_features(
+    items: Any, id_column: str | None = None, categorical: Iterable[str] = (), dialect: Dialect | None = None
+) -> Mapping[Any, Any]:
     if isinstance(items, Mapping):
-        return items, []
+        return items
     if isinstance(items, np.ndarray) and items.ndim == 2:
-        return dict(enumerate(items.astype(np.float64))), []
+        return dict(enumerate(items.astype(np.float64)))
     if is_frame(items) or isinstance(items, str | os.PathLike):
         return _from_table(items, id_column, categorical, dialect)
     if isinstance(items, Iterable):
         ids = list(items)
         if all(isinstance(action, str | int | np.integer) for action in ids):
-            return dict.fromkeys(ids), []
+            return dict.fromkeys(ids)
     raise ValueError("items must be a mapping of id to features, a table, a 2-D array or a list of ids")
 
 
 def _from_table(
-    source: Any, id_column: str | None, categorical: Iterable[str], dialect: Dialect
-) -> tuple[dict[Any, Any], list[str]]:
+    source: Any, id_column: str | None, categorical: Iterable[str], dialect: Dialect | None
+) -> dict[Any, Any]:
     index = getattr(getattr(source, "index", None), "name", None)
     table = Table(source, dialect)
     rows = table.whole()
@@ -67,10 +57,10 @@ def _from_table(
     reader = ContextReader(named, [id_column, *filter(is_key, columns)])
     features = reader.typed(rows)
     if not features.width:
-        return dict.fromkeys(ids), []
+        return dict.fromkeys(ids)
     reader.encode(rows.holding(features), Encoder(reader.categorical))  # for its complaints, which name the cell
     records = features.to_dicts()
     for name in features.select(pl.col(pl.Binary)).columns:
         for record in records:
             record[name] = record[name] and msgspec.json.decode(record[name])
-    return dict(zip(ids, records, strict=True)), reader.categorical
+    return dict(zip(ids, records, strict=True))

@@ -10,15 +10,17 @@ import polars as pl
 
 from armwise.data.delimited import MAX_COLUMNS
 from armwise.data.rows import Rows
-from armwise.data.text_files import read_blocks
+from armwise.data.text_files import Progress, read_blocks
 from armwise.features.frames import series_of
 
 _DECODER = msgspec.json.Decoder(dict[str, Any])
 
 
-def read_objects(path: Path, encoding: str | None) -> Iterator[tuple[list[dict[str, Any]], list[int]]]:
+def read_objects(
+    path: Path, encoding: str | None, progress: Progress
+) -> Iterator[tuple[list[dict[str, Any]], list[int]]]:
     """Runs of objects, and their line numbers."""
-    for block in read_blocks(path, encoding):
+    for block in read_blocks(path, encoding, progress=progress):
         objects, lines = [], []
         for number, line in enumerate(block.text.split(b"\n"), block.first_line):
             if line.strip():
@@ -31,8 +33,8 @@ def read_objects(path: Path, encoding: str | None) -> Iterator[tuple[list[dict[s
             yield objects, lines
 
 
-def read_json_lines(path: Path, encoding: str | None) -> Iterator[Rows]:
-    for objects, lines in read_objects(path, encoding):
+def read_json_lines(path: Path, encoding: str | None, progress: Progress) -> Iterator[Rows]:
+    for objects, lines in read_objects(path, encoding, progress):
         names = dict.fromkeys(name for record in objects for name in record)
         if len(names) > MAX_COLUMNS:
             raise ValueError(f"{path} has more than {MAX_COLUMNS:,} different keys; nest them under 'context'")

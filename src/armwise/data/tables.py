@@ -12,11 +12,13 @@ import polars as pl
 from armwise.data.delimited import HEAD_ROWS, find_header, read_delimited, text_rows
 from armwise.data.json_lines import read_json_lines
 from armwise.data.rows import Rows, find_column
-from armwise.data.text_files import ending_of, find_files, first_lines, open_bytes
+from armwise.data.text_files import Progress, ending_of, find_files, first_lines, open_bytes
 from armwise.features.frames import as_polars, is_frame
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
+_ARCHIVES = (".zip", ".bz2", ".xz", ".zst", ".7z", ".tar")
+NOT_TEXT = (*WORKBOOKS, *PARQUET, *_ARCHIVES)
 _CELLS_AT_ONCE = 1_500_000
 _PARQUET_CHUNKS = 8  # read together, since every read decodes the whole of each row group that it touches
 
@@ -38,13 +40,13 @@ class Dialect:
 class Table:
     """A table that can be read again and again, a few megabytes at a time."""
 
-    def __init__(self, source: Any, dialect: Dialect | None = None) -> None:
+    def __init__(self, source: Any, dialect: Dialect | None = None, paths: list[Path] | None = None) -> None:
         self.dialect = dialect or Dialect()
         self.notes: dict[str, None] = {}
         source = source.collect() if isinstance(source, pl.LazyFrame) else source
         self._frame = as_polars(source) if is_frame(source) else None
-        self.paths = [] if is_frame(source) else find_files(source)
-        self.name = name_of(source)
+        self.paths = [] if is_frame(source) else paths or find_files(source)
+        self.name, self.progress = name_of(source), Progress(self.paths)
 
     def chunks(self) -> Iterator[Rows]:
         """The rows in order. Later files' columns take the spelling that they first had."""
@@ -70,15 +72,15 @@ class Table:
 
     def _read(self, path: Path) -> Iterator[Rows]:
         if ending_of(path) in PARQUET:
-            return _read_parquet(path)
+            return _read_parquet(path, self.progress)
         if ending_of(path) in WORKBOOKS:
             return self._read_sheet(path)
-        if ending_of(path) in (".zip", ".bz2", ".xz", ".zst", ".7z", ".tar"):
+        if ending_of(path) in _ARCHIVES:
             raise ValueError(f"{path} is an archive: unpack it first (only .gz is read as it is)")
         start = "".join(first_lines(path, self.dialect.encoding)[:1]).lstrip()
         if start.startswith("{") or ending_of(path) in (".jsonl", ".ndjson", ".json"):
-            return read_json_lines(path, self.dialect.encoding)
-        return read_delimited(path, self.dialect.encoding, self.dialect.header, self.notes.setdefault)
+            return read_json_lines(path, self.dialect.encoding, self.progress)
+        return read_delimited(path, self.dialect.encoding, self.dialect.header, self.notes.setdefault, self.progress)
 
     def _read_sheet(self, path: Path) -> Iterator[Rows]:
         import fastexcel
@@ -135,7 +137,7 @@ def _sliced(frame: pl.DataFrame, name: str, before: int = 0) -> Iterator[Rows]:
         yield Rows(part, lines, name)
 
 
-def _read_parquet(path: Path) -> Iterator[Rows]:
+def _read_parquet(path: Path, progress: Progress) -> Iterator[Rows]:
     try:
         if path.suffix.lower() == ".gz":
             with open_bytes(path) as file:
@@ -145,6 +147,7 @@ def _read_parquet(path: Path) -> Iterator[Rows]:
         height, step = scan.select(pl.len()).collect().item(), _rows_at_once(len(scan.collect_schema()))
         start, length = 0, step  # a short first read, for callers that only look at the beginning
         while start < height:
+            progress.reach(path, start / height)
             yield from _sliced(scan.slice(start, length).collect(), str(path), start)
             start, length = start + length, step * _PARQUET_CHUNKS
     except pl.exceptions.PolarsError as error:

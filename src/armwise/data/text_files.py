@@ -4,6 +4,7 @@ import codecs
 import glob
 import gzip
 import io
+import itertools
 import os
 import re
 import zlib
@@ -18,6 +19,20 @@ LONGEST_LINE = 1 << 26
 class Block(NamedTuple):
     text: bytes  # UTF-8; every line ends in a line feed
     first_line: int
+
+
+class Progress:
+    """How far the latest pass has come through some files."""
+
+    def __init__(self, paths: list[Path]) -> None:
+        sizes = [path.stat().st_size for path in paths]
+        starts, total = [0, *itertools.accumulate(sizes)], max(sum(sizes), 1)
+        self._spans = {path: (starts[at] / total, sizes[at] / total) for at, path in enumerate(paths)}
+        self.share = 0.0
+
+    def reach(self, path: Path, share: float) -> None:
+        start, length = self._spans[path]
+        self.share = start + length * share
 
 
 def find_files(source: Any) -> list[Path]:
@@ -50,7 +65,9 @@ def open_bytes(path: Path) -> io.BufferedIOBase:
     return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
-def read_blocks(path: Path, encoding: str | None = None, size: int | None = None) -> Iterator[Block]:
+def read_blocks(
+    path: Path, encoding: str | None = None, size: int | None = None, progress: Progress | None = None
+) -> Iterator[Block]:
     try:
         decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding or "utf-8-sig")(), translate=True)
     except LookupError:
@@ -66,6 +83,8 @@ def read_blocks(path: Path, encoding: str | None = None, size: int | None = None
                 raise _not_text(path, line, encoding) from None
             except (EOFError, gzip.BadGzipFile, zlib.error) as error:
                 raise ValueError(f"{path} is not a whole gzip file: {error}") from None
+            if progress:
+                progress.reach(path, os.lseek(file.fileno(), 0, os.SEEK_CUR) / max(path.stat().st_size, 1))
             if b"\0" in text:
                 raise _not_text(path, line + text[: text.index(b"\0")].count(b"\n"), encoding)
             if not raw:

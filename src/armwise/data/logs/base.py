@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from armwise.data.text_files import Progress
 from armwise.features.batch import LogBatch
 
 
@@ -18,7 +19,8 @@ class Log(ABC):
     events: int | None = None  # None until it is known
     reading: Sequence[tuple[str, str]] = ()  # each column, and how it was read
     notes: Sequence[str] = ()  # assumptions made and rows set aside, as sentences; complete after one pass
-    columns: Sequence[str] = ()
+    cautions: Sequence[str] = ()  # those of the notes that tell of something left out
+    progress: Progress = Progress([])
     categorical: Sequence[str] = ()  # features whose numbers were read as categories
     items: Mapping[Any, Any] = {}  # the features of `--items`, by id
 

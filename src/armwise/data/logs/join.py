@@ -92,6 +92,7 @@ class RewardJoin:
         if credited.is_empty():
             raise ValueError(f"{'; '.join(account)}: check --on and --window")
         self.notes.append("; ".join(account) + ".")
+        self.cautions = self.notes[-1:] if account[1:] else []
         if self.window is not None and times is not None:
             last = max(times.max(), purchases["time"].to_numpy().max())
             self.notes.append(f"Each reward is learned only when its window of {self._window_text} has ended.")

@@ -1,17 +1,72 @@
 """Open a log, whatever its format."""
 
+import dataclasses
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
+from armwise.data.item_tables import item_features
+from armwise.data.logs import dsjson
 from armwise.data.logs.base import Log
 from armwise.data.logs.options import LogOptions
 from armwise.data.logs.tabular import TableLog
+from armwise.data.logs.vw import VwLog, looks_like_vw
+from armwise.data.logs.yahoo import YahooLog, looks_like_yahoo
+from armwise.data.roles import USUAL_NAMES
+from armwise.data.tables import NOT_TEXT, Dialect, Table
+from armwise.data.text_files import ending_of, find_files, first_lines
 
 __all__ = ["LogOptions", "open_log"]
 
 
-def open_log(source: Any, options: LogOptions | None = None) -> Log:
-    """`source` is a file, a folder, a pattern, a list of those, a data frame, or a `Log` already."""
+def open_log(
+    source: Any,
+    options: LogOptions | None = None,
+    *,
+    categorical: Iterable[str] = (),
+    stored_items: Mapping[Any, Any] | None = None,
+) -> Log:
+    """`source` is a file, a folder, a pattern, a list of those, a data frame, or a `Log` already.
+
+    `categorical` and `stored_items` are those of a model that is to read the log as it read earlier ones.
+    """
     options = options or LogOptions()
     if isinstance(source, Log):
+        _allow_only(options, "a log that is open already")
         return source
-    return TableLog(source, options)
+    paths = _log_files(source) if isinstance(source, str | os.PathLike | list | tuple) else []
+    lines = first_lines(paths[0], options.encoding) if paths and ending_of(paths[0]) not in NOT_TEXT else []
+    if lines and looks_like_yahoo(f"{lines[0]}\n".encode()):
+        _allow_only(options, "a Yahoo log")
+        return YahooLog(paths)
+    dialect, named = Dialect(options.encoding, options.decimal, options.sheet), options.categorical
+    options = dataclasses.replace(options, categorical=list(dict.fromkeys([*named, *categorical])))
+    items = dict(stored_items or {})
+    if options.items is not None:
+        given = item_features(options.items, None, options.categorical, dataclasses.replace(dialect, sheet=None))
+        texts = set(map(str, given))
+        items = {action: items[action] for action in items if str(action) not in texts} | dict(given)
+    if lines and looks_like_vw(lines):
+        _allow_only(options, "Vowpal Wabbit's text", "ignore", "categorical", "items", "encoding")
+        return VwLog(source, paths, options, items)
+    if lines and dsjson.looks_like_dsjson(lines):
+        _allow_only(options, "dsjson", *vars(options).keys() - USUAL_NAMES.keys() - {"rewards"})
+        options = dataclasses.replace(options, **dict[str, Any](dsjson.ROLES))
+        return TableLog(dsjson.DsjsonTable(source, dialect, paths), options, items, named, dsjson.WEIGHT)
+    return TableLog(Table(source, dialect, paths), options, items, named)
+
+
+def _log_files(source: Any) -> list[Path]:
+    """In a folder of Open Bandit's, the log lies beside a table of its items."""
+    paths = find_files(source)
+    if len(paths) > 1 and (items := [path for path in paths if path.name == "item_context.csv"]):
+        log = next((path for path in paths if path.parent == items[0].parent and path != items[0]), "LOG")
+        raise ValueError(f"{source} holds both a log and its items: name them apart, as in {log} --items {items[0]}")
+    return paths
+
+
+def _allow_only(options: LogOptions, kind: str, *allowed: str) -> None:
+    for name in options.given():
+        if name not in allowed:
+            raise ValueError(f"--{name.replace('_', '-')} does not apply to {kind}")

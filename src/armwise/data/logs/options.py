@@ -53,11 +53,11 @@ class LogOptions:
             raise ValueError("--rewards needs the columns that both tables share, as in --on user_id,item_id")
 
     @classmethod
-    def of(cls, options: dict[str, Any]) -> "LogOptions":
+    def of(cls, options: dict[str, Any], known: Sequence[str] = ()) -> "LogOptions":
         """From keyword arguments, with a `ValueError` for an unknown one."""
-        known = [field.name for field in dataclasses.fields(cls)]
+        known = known or [field.name for field in dataclasses.fields(cls)]
         for name in options.keys() - known:
-            raise ValueError(f"there is no option {name!r}; a log takes {', '.join(known)}")
+            raise ValueError(f"there is no option {name!r}; choose from {', '.join(known)}")
         return cls(**options)
 
     def given(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -12,7 +12,6 @@ import polars as pl
 from armwise.compiled.arrays import Floats, Ints
 from armwise.data.cells import has_whole_ids, read_ids, read_numbers
 from armwise.data.contexts import ContextReader
-from armwise.data.item_tables import read_items
 from armwise.data.logs.base import Log
 from armwise.data.logs.join import RewardJoin
 from armwise.data.logs.leaks import UNIQUE, earners, suspicion
@@ -21,7 +20,7 @@ from armwise.data.logs.ordering import Reordered
 from armwise.data.pools import FIRST_APPEARANCE, Pools, places_of, read_candidates
 from armwise.data.roles import USUAL_NAMES, find_roles, is_key
 from armwise.data.rows import Rows, find_column, require_columns
-from armwise.data.tables import Dialect, Table
+from armwise.data.tables import Table
 from armwise.data.times import Times
 from armwise.engine.slots import MAX_SLOTS
 from armwise.features.batch import LogBatch
@@ -29,22 +28,32 @@ from armwise.features.encoder import Encoder
 from armwise.features.frames import WHOLE_CONTEXT, encode_ids, factorised, series_of
 
 # Columns of a checked frame that are not context. No file can hold these names.
-_ACTION, _REWARD, _PROBABILITY, _USER, _POSITION, _SHOWN, _FILE, _LINE = (f"\0{number}" for number in range(8))
-_OWN = (_ACTION, _REWARD, _PROBABILITY, _USER, _POSITION, _SHOWN, _FILE, _LINE)
+_ACTION, _REWARD, _PROBABILITY, _USER, _POSITION, _SHOWN, _WEIGHT, _FILE, _LINE = _OWN = [f"\0{n}" for n in range(9)]
 _SAMPLE_ROWS = 5_000  # of rewarded events, and of others
 _ENOUGH_OF_EACH = 100
 _ORDERING = threading.Lock()
 
 
 class TableLog(Log):
-    def __init__(self, source: Any, options: LogOptions) -> None:
-        self._options, dialect = options, Dialect(options.encoding, options.decimal, options.sheet)
-        self._table = Table(source, dialect)
-        first = self._table.first()
-        self.name, self._unit, self._columns = self._table.name, first.unit, first.frame.columns
-        self._said: dict[str, None] = {}
-        self.items, item_categories = read_items(options.items, options.categorical, dialect)
-        self._assign_columns(first, item_categories)
+    def __init__(
+        self,
+        table: Table,
+        options: LogOptions,
+        items: Mapping[Any, Any],
+        named_categories: Iterable[str] = (),
+        weight: str | None = None,
+    ) -> None:
+        """`named_categories` must be columns, unlike those that a model brings along in the options."""
+        self._options, self._table, self.items, self._weight = options, table, items, weight
+        first = table.first()
+        self.name, self._unit, self._columns, self.progress = (
+            table.name,
+            first.unit,
+            first.frame.columns,
+            table.progress,
+        )
+        self._said: dict[str, bool] = {}  # notes, and whether each is a caution
+        self._assign_columns(first, named_categories)
         self._whole_ids = has_whole_ids(first, self._roles["action"])
         self.has_probabilities, self.has_users = "probability" in self._roles, "user" in self._roles
         self._times: Ints | None = None  # kept only where the order or a window needs them
@@ -68,6 +77,11 @@ class TableLog(Log):
     def notes(self) -> list[str]:  # type: ignore[override]
         return [*self._table.notes, *self._said, *(self._join.notes if self._join else ())]
 
+    @property
+    def cautions(self) -> list[str]:  # type: ignore[override]
+        own = [note for note, is_caution in self._said.items() if is_caution]
+        return [*self._table.notes, *own, *(self._join.cautions if self._join else ())]
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_reordered": None}
 
@@ -85,10 +99,10 @@ class TableLog(Log):
         if missing := pools.undescribed:
             self._say(f"{len(missing):,} actions, such as {min(missing)!r:.60}, have no features in --items.")
 
-    def _say(self, note: str) -> None:
-        self._said = self._said | {note: None}
+    def _say(self, note: str, *, caution: bool = False) -> None:
+        self._said = self._said | {note: caution}
 
-    def _assign_columns(self, first: Rows, item_categories: list[str]) -> None:
+    def _assign_columns(self, first: Rows, named_categories: Iterable[str]) -> None:
         options, columns = self._options, self._columns
         known = [*columns, *_context_keys(first.frame.head(_SAMPLE_ROWS))]
         ignored = require_columns(known, options.ignore, self.name)
@@ -114,10 +128,13 @@ class TableLog(Log):
         outcomes = [name for name in rest if find_column(USUAL_NAMES["reward"].split(), name)]
         self._uses |= dict.fromkeys(outcomes, "left out: another outcome (see --reward, --keep)")
         self._uses |= dict.fromkeys(ignored, "ignored") | {name: role for role, name in self._roles.items()}
-        # Names with dots lie inside nested values, and others may be the items' or an earlier model's.
-        categorical = [find_column(known, name) or name for name in options.categorical]
-        self._context = ContextReader(dict.fromkeys([*categorical, *item_categories]), self._uses)
-        self.columns = known
+        self._uses |= {self._weight: "weight"} if self._weight else {}
+        # Names with dots lie inside nested values.
+        described = (features for features in self.items.values() if isinstance(features, dict))
+        named = [name for name in named_categories if "." not in name]
+        categories = require_columns(dict.fromkeys([*known, *next(described, ())]), named, self.name)
+        others = [name for name in options.categorical if name not in named]
+        self._context = ContextReader(dict.fromkeys([*categories, *others]), self._uses)
 
     def _survey(self) -> None:
         """One pass for what must be known before the first batch: the order, the slots and the joined rewards."""
@@ -171,7 +188,7 @@ class TableLog(Log):
                 self._context.left_out.add(column.name)
                 self._uses[column.name] = f"left out: {fault}"
                 mend = "" if fault == UNIQUE else " If it was known before each choice, pass it to --keep."
-                self._say(f"The column {column.name!r} was left out: it {fault}.{mend}")
+                self._say(f"The column {column.name!r} was left out: it {fault}.{mend}", caution=True)
 
     def _in_time_order(self) -> Iterator[pl.DataFrame]:
         if self._is_ordered or self._times is None:
@@ -195,6 +212,8 @@ class TableLog(Log):
                 rows.refuse(~((chances > 0) & (chances <= 1)), name, "is not a probability above 0 and at most 1")
             if name := roles.get("user"):
                 own[_USER] = encode_ids(read_ids(rows, name))
+            if self._weight:
+                own[_WEIGHT] = rows.frame[self._weight]
             if "position" in roles:
                 own[_POSITION] = self._positions(rows) - self._first_position
             if name := roles.get("candidates"):
@@ -232,6 +251,7 @@ class TableLog(Log):
             pooled, shown = pools.growing(frame[_ACTION], encoder)
         context = dataclasses.replace(rows, frame=frame.drop(*_OWN, listed or _FILE, strict=False))
         fields = {"rewards": _REWARD, "probabilities": _PROBABILITY, "users": _USER, "slots": _POSITION}
+        fields |= {"weights": _WEIGHT} if _WEIGHT in frame and (frame[_WEIGHT] != 1).any() else {}
         return LogBatch(
             frame.height,
             shown=shown,

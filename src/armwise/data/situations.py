@@ -1,0 +1,98 @@
+"""The rows of a table to recommend for, read as the model's own features were."""
+
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from armwise.data.cells import read_ids
+from armwise.data.contexts import ContextReader
+from armwise.data.item_tables import item_features
+from armwise.data.logs.options import LogOptions
+from armwise.data.pools import Pools, read_candidates
+from armwise.data.roles import USUAL_NAMES, find_roles, is_key
+from armwise.data.rows import Rows, find_column, require_columns
+from armwise.data.tables import Dialect, Table
+from armwise.features.batch import Batch
+from armwise.features.encoder import Encoder
+from armwise.features.frames import WHOLE_CONTEXT, encode_ids
+from armwise.features.items import ActionId, Items
+from armwise.features.keys import ITEM, KIND_BITS, TAG
+from armwise.features.names import Names
+
+OPTIONS = ("user", "candidates", "ignore", "items", "encoding", "decimal", "sheet")
+_FIELD_SHIFT = 43  # the bits of a feature's key above this one name its field
+
+
+class Situations:
+    """`known` is the model's encoder, and `items` what it offers where a row lists no candidates."""
+
+    def __init__(self, source: Any, options: LogOptions, known: Encoder, items: Mapping[ActionId, Any]) -> None:
+        self.table = Table(source, Dialect(options.encoding, options.decimal, options.sheet))
+        columns, fields = self.table.first().frame.columns, _context_fields(known.names)
+        ignored = require_columns(columns, options.ignore, self.table.name)
+        named = {role: getattr(options, role) for role in USUAL_NAMES}
+        # A column that the model knows as context is context, whatever its name.
+        free = [name for name in columns if name not in ignored and (name not in fields or name in named.values())]
+        self._roles = find_roles(free, named, self.table.name)
+        self._keys = [name for name in free if is_key(name) or name == self._roles.get("user")]
+        left_out = {*ignored, *self._keys, *self._roles.values()}
+        absent = [field for field in fields if field not in columns]
+        spellings = {name: find_column(absent, name) for name in columns if name not in {*left_out, *fields}}
+        self._spellings = {name: field for name, field in spellings.items() if field}
+        tags = [field for field, is_tag in fields.items() if is_tag]
+        self._context = ContextReader(dict.fromkeys([*known.categorical_names, *tags]), left_out)
+        if options.items is not None:
+            dialect = Dialect(options.encoding, options.decimal)
+            given = item_features(options.items, None, known.categorical_names, dialect)
+            stored = {str(action): features for action, features in items.items()}
+            items = {action: stored.get(str(action)) if own is None else own for action, own in given.items()}
+        self._categorical, self._items = known.categorical_names, items
+        if "candidates" not in self._roles and not items:
+            raise ValueError(
+                "there is nothing to recommend: train the model, give it items, or add a column 'candidates'"
+            )
+        present = {*columns, *self._spellings.values()}
+        missing = [field for field in fields if not present & {field, field.partition(".")[0], WHOLE_CONTEXT}]
+        if missing:
+            warnings.warn(
+                f"{self.table.name} lacks context that the model learned from: {', '.join(missing):.200}", stacklevel=4
+            )
+
+    def batches(self) -> Iterator[tuple[pl.DataFrame, Batch]]:
+        """Each batch, after the columns that identify its rows."""
+        whole_ids = bool(self._items) and all(type(action) is int for action in self._items)
+        pools, listed = Pools(self._items, self._categorical, whole_ids=whole_ids), self._roles.get("candidates")
+        of_items, done = Encoder(self._categorical), 0
+        everything = None if listed else Items.of(dict(self._items), of_items)
+        for rows in self.table.chunks():
+            encoder = Encoder(self._categorical)
+            if listed:
+                offers = rows.holding(read_candidates(rows, listed)[0].to_frame())
+                columns = pools.given(offers, listed, encoder)._asdict()
+            else:
+                columns = {"items": everything, "pool_spans": np.tile([0, len(self._items)], (len(rows), 1))}
+                encoder.names.merge(of_items.names)
+            if user := self._roles.get("user"):
+                columns["users"] = encode_ids(read_ids(rows, user))
+            renamed = rows.holding(rows.frame.rename(self._spellings, strict=False))
+            contexts = self._context.encode(rows.holding(self._context.typed(renamed)), encoder)
+            yield self._identities(rows, done), Batch(len(rows), names=encoder.names, **columns, **contexts._asdict())
+            done += len(rows)
+
+    def _identities(self, rows: Rows, done: int) -> pl.DataFrame:
+        numbers = pl.int_range(done + 1, done + len(rows) + 1, eager=True).alias("row")
+        return pl.DataFrame([numbers, *(rows.column(name) for name in self._keys if name)])
+
+
+def _context_fields(names: Names) -> dict[str, bool]:
+    """The context's fields that a model has learned, and whether each holds categories."""
+    keys = names.table.keys[: names.table.rows]
+    keys = keys[keys & ITEM == 0]
+    firsts = np.sort(np.unique(keys >> _FIELD_SHIFT, return_index=True)[1])
+    named = ((names.name(key), key & KIND_BITS == TAG) for key in keys[firsts].tolist())
+    fields = {re.sub(r"(?s)=.*|\[\d+\]$", "", name): is_tag for name, is_tag in named if "=" in name or not is_tag}
+    return {field: is_tag for field, is_tag in fields.items() if field}

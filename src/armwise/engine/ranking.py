@@ -1,0 +1,75 @@
+"""Rank the candidates of many events at once."""
+
+import numpy as np
+
+from armwise.compiled.arrays import Floats, Floats2, Ints2
+from armwise.compiled.calls import reserve
+from armwise.compiled.kernel import inline, kernel
+from armwise.compiled.state import State
+from armwise.engine.core import Engine, draw, foresee
+from armwise.engine.notes import CHANCE, HEADER, PICK, RECORD, notes_size, read_advice, read_scores
+from armwise.ensembles.base import MEMBER_CHANCES, PROBABILITY
+from armwise.features.batch import Batch, load_event
+
+
+class Ranking(State):
+    """The first `k` candidates of a run of a batch's events. Row 0 fills the places of events that have fewer."""
+
+    rows: Ints2  # by event and rank: a row of the batch's items
+    scores: Floats2
+    chances: Floats2  # only when drawn
+    notes: Floats
+    expected: Floats
+    advice: Floats2
+
+    def __init__(self, engine: Engine, events: int, k: int) -> None:
+        super().__init__(**{name: np.zeros((events, k)) for name in ("rows", "scores", "chances")})
+        self.advice = np.zeros((k, MEMBER_CHANCES + len(engine.plan.floors)))
+
+
+@inline
+def _forecast(engine: Engine, batch: Batch, index: int, ranking: Ranking) -> int:
+    """Work out an event's expected rewards. Returns how many places it fills."""
+    event, plan = engine.asked, engine.plan
+    load_event(event, batch, index)
+    places = min(ranking.rows.shape[1], event.count)
+    reserve(ranking, "notes", notes_size(len(plan.floors), plan.models, event.count, places))
+    reserve(ranking, "expected", event.count)
+    foresee(engine, places, ranking.notes)
+    read_scores(plan, ranking.notes, engine.work, ranking.expected)
+    return int(places)
+
+
+@kernel
+def rank_best(engine: Engine, batch: Batch, first: int, ranking: Ranking) -> None:
+    """By expected reward; of equals, the earlier candidate. No turn is used up."""
+    turn, event = engine.turn, engine.asked
+    for index in range(len(ranking.rows)):
+        places, held = _forecast(engine, batch, first + index, ranking), 0
+        engine.turn = turn
+        rows, scores, expected = ranking.rows[index], ranking.scores[index], ranking.expected
+        for candidate in range(event.count):
+            if held == places and expected[candidate] <= scores[places - 1]:
+                continue
+            held = min(held + 1, places)
+            place = held - 1
+            while place > 0 and scores[place - 1] < expected[candidate]:
+                rows[place], scores[place] = rows[place - 1], scores[place - 1]
+                place -= 1
+            rows[place], scores[place] = event.rows[candidate], expected[candidate]
+
+
+@kernel
+def rank_drawn(engine: Engine, batch: Batch, first: int, ranking: Ranking) -> None:
+    """As `choose` would draw them."""
+    for index in range(len(ranking.rows)):
+        places, notes = _forecast(engine, batch, first + index, ranking), ranking.notes
+        draw(engine, notes)
+        is_known = notes[HEADER + CHANCE] > 0.0
+        if not is_known:
+            read_advice(engine.plan, notes, engine.work, False, ranking.advice)
+        for place in range(places):
+            record = HEADER + RECORD * place
+            pick = int(notes[record + PICK])
+            ranking.rows[index, place], ranking.scores[index, place] = engine.asked.rows[pick], ranking.expected[pick]
+            ranking.chances[index, place] = notes[record + CHANCE] if is_known else ranking.advice[place, PROBABILITY]
