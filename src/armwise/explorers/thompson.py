@@ -16,6 +16,8 @@ _DEEPEST_SPLIT = 48
 _TAIL = 8.0  # standard deviations
 _SMALLEST = 1e-300
 _LEAST_CHANCE = 1e-12
+_PER_DEVIATION = 128  # entries in the table of the normal's log CDF, which is then good to 1e-5
+_LOG_CDF = np.log([0.5 * math.erfc(-z * math.sqrt(0.5)) for z in np.arange(-_TAIL, _TAIL + 0.1, 1 / _PER_DEVIATION)])
 _NODES = np.linspace(3.75, -3.75, 24)  # a candidate's own draw, in deviations, from the luckiest down
 _MASSES = np.exp(-0.5 * _NODES**2) / np.exp(-0.5 * _NODES**2).sum()
 
@@ -90,6 +92,17 @@ def _deviation(explorer: Thompson, center: float, spread: float) -> float:
     return explorer.scale * spread
 
 
+@inline
+def _normal_log_cdf(z: float) -> float:
+    if z < -_TAIL:
+        return float(max(_LOG_CDF[0] - 0.5 * (z * z - _TAIL * _TAIL), math.log(_SMALLEST)))
+    if not z < _TAIL:
+        return 0.0
+    place = (z + _TAIL) * _PER_DEVIATION
+    entry = int(place)
+    return float(_LOG_CDF[entry] + (place - entry) * (_LOG_CDF[entry + 1] - _LOG_CDF[entry]))
+
+
 @kernel
 def _log_cdfs(explorer: Thompson, center: Floats, spread: Floats, score: float, out: Floats) -> float:
     """Write each candidate's log chance of falling below a score; returns the chance that all do."""
@@ -98,10 +111,9 @@ def _log_cdfs(explorer: Thompson, center: Floats, spread: Floats, score: float, 
         mean, width = center[candidate], spread[candidate]
         if explorer.beta_cdf_at:
             below = call_c(explorer.beta_cdf_at, (mean * width, (1.0 - mean) * width, min(max(score, 0.0), 1.0), 0))
+            out[candidate] = 0.0 if below == 1.0 else math.log(max(below, _SMALLEST))
         else:
-            distance = (score - mean) / max(explorer.scale * width, _SMALLEST)
-            below = 1.0 if distance > _TAIL else 0.5 * math.erfc(-distance * math.sqrt(0.5))
-        out[candidate] = 0.0 if below == 1.0 else math.log(max(below, _SMALLEST))
+            out[candidate] = _normal_log_cdf((score - mean) / max(explorer.scale * width, _SMALLEST))
         total += out[candidate]
     return math.exp(total)
 
