@@ -1,6 +1,7 @@
 """Replay on a uniformly logged simulated site, against running live for as many events as it accepted."""
 
 import numpy as np
+import polars as pl
 
 import armwise
 from armwise.data.worlds.base import Recorded
@@ -8,31 +9,31 @@ from armwise.evaluation.play import EXPECTED
 from benchmarks.measuring import show
 from tests.logged_worlds import UniformlyLogged
 
-SITES, EVENTS, ARTICLES, RUNS = 20, 100_000, 10, 3
-POLICIES = ["auto", "epsilon_greedy(0.1)", "beta_ts", "random"]
+SITES, EVENTS, ARTICLES, LIVE_RUNS = 20, 50_000, 5, 5
+POLICIES = ["auto", "epsilon_greedy(0.1)", "random"]
 
 
-def compare(policy, seed, runs):
-    """The replay's row of results, and the mean reward that was to be expected live."""
-    log = UniformlyLogged(armwise.worlds.NewsSite(EVENTS, articles=ARTICLES), seed)
-    found = armwise.evaluate(log, policy, estimator="replay", runs=runs, bucket=EVENTS).table.row(0, named=True)
-    site = armwise.worlds.NewsSite(found["matched_events"], articles=ARTICLES)
-    (live,) = armwise.simulate(Recorded(site, seed), policy, runs=10, seed=100).runs.values()
-    return found, np.mean([run.sums[:, EXPECTED].sum() for run in live]) / site.rounds
+def compare(seed):
+    """For each policy and count of replay runs: the estimate, its interval, and what was to be expected live."""
+    log = UniformlyLogged(Recorded(armwise.worlds.NewsSite(EVENTS, articles=ARTICLES), seed), seed)
+    one, three = (armwise.evaluate(log, POLICIES, estimator="replay", runs=runs, bucket=EVENTS) for runs in (1, 3))
+    for policy, events in one.table.select("policy", "matched_events").iter_rows():
+        site = Recorded(armwise.worlds.NewsSite(events, articles=ARTICLES), seed)
+        played = armwise.simulate(site, policy, runs=LIVE_RUNS, seed=100).runs[policy]
+        live = np.mean([run.sums[:, EXPECTED].sum() for run in played]) / events
+        for runs, result in ((1, one), (3, three)):
+            yield result.table.filter(policy=policy).with_columns(runs=runs, live=live)
 
 
 def main():
-    rows = []
-    for policy in POLICIES:
-        for runs in (1, RUNS):
-            pairs = [compare(policy, seed, runs) for seed in range(SITES)]
-            rows.append(
-                {
-                    "policy": policy,
-                    "replay runs": runs,
-                    "replay": f"{np.mean([found['value'] for found, _ in pairs]):.4f}",
-                    "live": f"{np.mean([live for _, live in pairs]):.4f}",
-                    "live within the interval": f"{sum(f['low'] <= live <= f['high'] for f, live in pairs)} of {SITES}",
-                }
-            )
-    show(f"{SITES} simulated sites, {EVENTS:,} logged events each; live is the mean of 10 runs", rows)
+    rows = (
+        pl.concat(row for seed in range(SITES) for row in compare(seed))
+        .group_by("policy", "runs")
+        .agg(
+            replay=pl.col("value").mean().round(4),
+            live=pl.col("live").mean().round(4),
+            sites_within_interval=pl.col("live").is_between("low", "high").sum(),
+        )
+        .sort("policy", "runs")
+    )
+    show(f"{SITES} simulated sites, {EVENTS:,} logged events each; live is a mean of {LIVE_RUNS} runs", rows.to_dicts())

@@ -63,11 +63,14 @@ def test_evaluate_gives_one_machines_results(scheduler, workers):
     assert there.to_dict() == here.to_dict()
 
 
-def test_the_command_gives_one_machines_results(scheduler, workers, capsys):
+@pytest.mark.parametrize("command", [["simulate", "--rounds", "500"], ["evaluate", "log.csv"]])
+def test_the_command_gives_one_machines_results(scheduler, workers, capsys, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    Path("log.csv").write_text("action,click,probability\n" + "a,1,0.5\nb,0,0.5\na,0,0.5\n" * 100)
     printed = []
     for extra in ([], ["--cluster", scheduler]):
         with pytest.raises(SystemExit, match="0"):
-            main(["simulate", "--rounds", "500", "--runs", "2", "--policy", "linucb", "--json", *extra])
+            main([*command, "--runs", "2", "--policy", "linucb", "--json", *extra])
         printed.append(json.loads(capsys.readouterr().out))
     assert printed[0] == printed[1]
 

@@ -45,7 +45,7 @@ def evaluate(
     """
     if uniform and estimate:
         raise ValueError("give either --uniform or --estimate-probabilities, not both")
-    check_report(report)
+    check_report(report, log, graph, log_options.get("items"), log_options.get("rewards"), *(model or ()))
     with progress_bar("Evaluating") as progress:
         import armwise
 

@@ -63,10 +63,12 @@ def print_reading(reading: Sequence[tuple[str, str]], notes: Sequence[str]) -> N
     print()
 
 
-def check_report(report: Path | None) -> None:
-    """Refuse a report that cannot be written before the work is done, not after."""
-    if report and (report.is_dir() or not report.parent.is_dir()):
-        raise ValueError(f"cannot write {report}: give --report a file in a folder that exists")
+def check_report(report: Path | None, *inputs: Any) -> None:
+    """Refuse a report that cannot be written, or would replace an input, before the work is done."""
+    if report:
+        from armwise.data.exports import check_target
+
+        check_target(report, *inputs)
 
 
 def show(result: Result, report: Path | None, as_json: bool, *, legend: Sequence[str] = ()) -> None:

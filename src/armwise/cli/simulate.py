@@ -39,7 +39,7 @@ def simulate(
     options |= {"header": False if no_header else None, "ignore": ignore, "categorical": categorical}
     options |= {"articles": articles, "delay": delay, "slots": slots}
     options |= {"churn": churn or None, "drift": drift or None, "revenue": revenue or None}
-    check_report(report)
+    check_report(report, world)
     with progress_bar("Simulating") as progress:
         import armwise
         from armwise.data.worlds.named import open_world

@@ -113,6 +113,8 @@ def estimate(
     """
     tally = runs[0] if len(runs) == 1 else Tally.mean_of(runs)
     value, errors, between_runs = _ratio(tally, runs, estimator)
+    if estimator == "dr":
+        value = min(max(value, stakes.bounds[0]), stakes.bounds[1])
     logged, logged_errors = _linearised(tally.sums[_LOGGED], tally.sums[_EVENTS])
     # The weight of the events that carry the estimate, and what one more reward of weight 1 could move it by.
     heavy, events = tally.squares / tally.sums[_WEIGHT].sum(), tally.sums[_RATIOS[estimator][1]].sum()

@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeVar
 import joblib
 
 from armwise.checks import whole_number
+from armwise.data.ahead import ahead
 from armwise.evaluation.cluster import current_cluster
 from armwise.evaluation.cluster import on_cluster as on_cluster
 from armwise.features.batch import LogBatch
@@ -89,7 +90,7 @@ def run_pass(
     readers = {label: [reader_for(policy, seed) for seed in seeds] for label, policy in policies.items()}
     everyone, seen = [reader for row in readers.values() for reader in row], 0
     with ThreadPoolExecutor(_threads(workers)) as pool:
-        for batch in batches():
+        for batch in ahead(iter(batches())):
             for _ in pool.map(methodcaller("read", batch), everyone):
                 pass
             seen += batch.size

@@ -160,6 +160,9 @@ class LogComparison(Comparison):
         )
         return Page(f"Policies on {self.title}", self.verdict, [method, *self.notes], sections)
 
+    def __repr__(self) -> str:
+        return "\n".join([super().__repr__(), *self.legend(), *self.notes])
+
     def _charts(self, estimator: Estimator) -> list[Chart]:
         # One order for all estimators, so that a policy keeps its colour.
         findings = [finding for finding in self.findings if finding.estimator == estimator]

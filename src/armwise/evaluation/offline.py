@@ -14,6 +14,7 @@ from armwise.data.graphs import Friends, friend_keys
 from armwise.data.logs.base import Log
 from armwise.data.logs.opening import LogOptions, open_log
 from armwise.engine.ledger import EARNED
+from armwise.evaluation.cluster import current_cluster
 from armwise.evaluation.estimators import Estimator
 from armwise.evaluation.findings import Finding, leading_estimator
 from armwise.evaluation.grid import Progress, distinct_policies, on_cluster, run_pass
@@ -21,6 +22,7 @@ from armwise.evaluation.log_comparison import LogComparison
 from armwise.evaluation.propensities import Source, batches_with_probabilities
 from armwise.evaluation.survey import FEWEST_USERS, Survey
 from armwise.evaluation.trial import Terms, Trial
+from armwise.features.batch import LogBatch
 from armwise.features.keys import key_of
 from armwise.policies import Policy, PolicyLike
 from armwise.policies.baselines import Fixed
@@ -31,6 +33,7 @@ Entrants: TypeAlias = dict[str, Policy | Bandit]
 MAX_TRIALS = 2_000  # policies × runs; they all stay in memory for the one pass
 MAX_CURVE_POINTS = 10_000
 _CURVE_POINTS = 50
+_SURVEY_SHARE = 0.2  # of the progress bar
 
 
 def evaluate(
@@ -70,11 +73,15 @@ def evaluate(
     seeds = range(whole_number("seed", seed, 0), seed + whole_number("runs", runs, 1, MAX_TRIALS // len(entrants)))
     friends = None if graph is None else Friends(friend_keys(graph))
     _check_request(entrants, probabilities, estimator, friends)
+    if cluster or current_cluster():
+        # Workers have working folders of their own.
+        log, reading["rewards"] = _absolute(log), _absolute(reading.get("rewards"))
     opened = _opened(log, entrants, reading)
     _check_probabilities(opened, probabilities)
     batches = functools.partial(batches_with_probabilities, opened, probabilities)
+    tell = progress or (lambda share: None)
     with on_cluster(cluster):
-        survey = Survey.of(batches())
+        survey = _surveyed(opened, batches(), tell)
         _check_log(opened, survey, entrants)
         bucket = math.ceil(survey.events / _CURVE_POINTS) if bucket is None else bucket
         terms = Terms(
@@ -89,7 +96,15 @@ def evaluate(
             friends=friends,
         )
         trial_for = functools.partial(Trial, terms)
-        outcomes = run_pass(batches, trial_for, entrants, seeds, workers, progress, survey.events)
+        outcomes = run_pass(
+            batches,
+            trial_for,
+            entrants,
+            seeds,
+            workers,
+            lambda share: tell(_SURVEY_SHARE + (1 - _SURVEY_SHARE) * share),
+            survey.events,
+        )
     findings = [
         Finding.of(
             label,
@@ -106,8 +121,26 @@ def evaluate(
     return LogComparison(opened, survey, terms, probabilities, outcomes, findings, leader, assumptions)
 
 
+def _absolute(source: Any) -> Any:
+    if isinstance(source, list | tuple):
+        return list(map(_absolute, source))
+    return Path(source).expanduser().absolute() if isinstance(source, str | os.PathLike) else source
+
+
 def _opened(log: Any, entrants: Entrants, reading: dict[str, Any]) -> Log:
-    return open_log(log, LogOptions.of(reading))
+    """Trained bandits must meet features as they learned them, and bring the items that they stored."""
+    trained = [entrant for entrant in entrants.values() if isinstance(entrant, Bandit)]
+    categorical = [name for bandit in trained for name in bandit.engine.encoder.categorical_names]
+    items = {action: features for bandit in trained for action, features in bandit._offer.catalog.everything().items()}
+    return open_log(log, LogOptions.of(reading), categorical=categorical, stored_items=items)
+
+
+def _surveyed(log: Log, batches: Iterator[LogBatch], progress: Progress) -> Survey:
+    survey = Survey()
+    for batch in batches:
+        survey.add(batch)
+        progress(_SURVEY_SHARE * (survey.events / log.events if log.events else log.progress.share))
+    return survey
 
 
 def _entrants(policies: Contender | Sequence[Contender]) -> Entrants:
@@ -177,6 +210,9 @@ def _assumptions(log: Log, survey: Survey, terms: Terms, entrants: Entrants) -> 
         yield "Intervals are clustered by user."
     elif survey.users:
         yield f"With fewer than {FEWEST_USERS} users, events count as independent: the figures hold for them only."
+    trained = [entrant for entrant in entrants.values() if isinstance(entrant, Bandit)]
+    if len({frozenset(bandit.engine.encoder.categorical_names) for bandit in trained}) > 1:
+        yield "The models differ in which numbers they take as categories, and share one reading: score them apart too."
     for label, entrant in entrants.items():
         if isinstance(entrant, Bandit) and entrant.events:
             how = "goes on learning" if terms.keep_learning else "is scored as it is, and learns nothing here"

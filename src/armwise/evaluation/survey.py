@@ -1,7 +1,6 @@
 """A first pass over a log, for what must be known before any policy meets it."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -34,14 +33,6 @@ class Survey:
     users: set[int] = field(default_factory=set)  # keys, until there are enough to cluster by
     favours: Floats = field(default_factory=lambda: np.zeros(len(_FAVOURS)))
     tails: Floats = field(default_factory=lambda: np.zeros((2, 3)))  # below and above the mean: 3 moments
-
-    @classmethod
-    def of(cls, batches: Iterable[LogBatch]) -> "Survey":
-        survey = cls()
-        for batch in batches:
-            if batch.size:
-                survey._add(batch)
-        return survey
 
     @property
     def mean_reward(self) -> float:
@@ -79,7 +70,9 @@ class Survey:
         rewarded = self.rewarded / self.events
         return Stakes((mean - near[0], mean + near[1]), (mean - far[0], mean + far[1]), bounds, rewarded)
 
-    def _add(self, batch: LogBatch) -> None:
+    def add(self, batch: LogBatch) -> None:
+        if not batch.size:
+            return
         rewards, starts = batch.rewards, batch.pool_spans[:, 0]
         counts = batch.weights if len(batch.weights) else np.ones(batch.size)
         if not batch.probabilities.min() >= SMALLEST_PROBABILITY:
