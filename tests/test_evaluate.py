@@ -61,7 +61,7 @@ def test_a_policy_that_the_log_never_follows_has_no_estimate(actions):
     log = MemoryLog(np.zeros(500), np.arange(500) % 2, np.ones(500), actions=actions)
     result = armwise.evaluate(log, "fixed(action=b)")
     assert result.table["value"].to_list() == [None] * 4
-    assert result.verdict == "No estimate for fixed(action=b): the log never shows 'b'."
+    assert result.verdict.startswith("No estimate for fixed(action=b): the log never shows 'b'.")
     assert result.curves["value"].is_null().all()
 
 
@@ -123,6 +123,27 @@ def test_cannot_tell_names_an_amount_of_data_that_does_tell():
 
 def test_a_worse_policy_is_called_so():
     assert armwise.evaluate(segment_log(5000), "fixed(action=d)").verdict.startswith("No policy here would have beaten")
+
+
+def test_a_handful_of_events_names_no_winner():
+    shown = np.arange(24) % 2
+    result = armwise.evaluate(MemoryLog(shown, 1 - shown, np.full(24, 0.5), actions=2), "fixed(action=a)")
+    assert row(result, result.estimator)["lift_low"] > 0
+    assert result.verdict.startswith("Cannot tell")
+
+
+def test_rewards_that_fall_due_after_the_log_ends_are_noted():
+    late, soon = (segment_log(1000, size=300, due=np.minimum(np.arange(1000) + wait, 1000)) for wait in (600, 5))
+    assert "60% of the rewards" in " ".join(armwise.evaluate(late, "random").notes)
+    assert not armwise.evaluate(soon, "random").notes
+
+
+def test_probabilities_that_do_not_fit_the_candidates_are_noted():
+    log = segment_log(2000)
+    log.columns["probabilities"] /= 10
+    result = armwise.evaluate(log, "random", estimator="ips")
+    assert result.verdict.startswith("Cannot tell")
+    assert "weights average 10.00" in " ".join(armwise.evaluate(log, "random").notes)
 
 
 def test_more_policies_widen_the_lift_but_not_the_value():

@@ -4,7 +4,7 @@ import copy
 import functools
 import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias, get_args
 
@@ -146,7 +146,7 @@ def _surveyed(log: Log, batches: Iterator[LogBatch], progress: Progress) -> Surv
 def _entrants(policies: Contender | Sequence[Contender]) -> Entrants:
     fresh: list[Any] = []
     trained: Entrants = {}
-    for one in policies if isinstance(policies, list | tuple) else [policies]:
+    for one in policies if isinstance(policies, Iterable) and not isinstance(policies, str) else [policies]:
         if isinstance(one, Bandit):
             label = f"trained {one.policy}"
             # A copy, in case another thread is teaching it.
@@ -205,6 +205,11 @@ def _assumptions(log: Log, survey: Survey, terms: Terms, entrants: Entrants) -> 
             "Policies fill the positions in order, without repeating an item."
             if terms.slates
             else "A policy may put one item in every position here; if positions share a page, use --slates."
+        )
+    if survey.unlearned > 0.1:
+        yield (
+            f"{survey.unlearned:.0%} of the rewards are known only after the log ends, so no policy learns from them "
+            "here: a shorter --window would show more."
         )
     if survey.has_many_users:
         yield "Intervals are clustered by user."

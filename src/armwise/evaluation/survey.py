@@ -29,6 +29,8 @@ class Survey:
     least: float = math.inf
     most: float = -math.inf
     has_clicks: bool = True
+    last_due: int = 0
+    due_last: int = 0  # how many events' rewards fall due then
     shown: set[int] = field(default_factory=set)  # keys of actions
     users: set[int] = field(default_factory=set)  # keys, until there are enough to cluster by
     favours: Floats = field(default_factory=lambda: np.zeros(len(_FAVOURS)))
@@ -41,6 +43,11 @@ class Survey:
     @property
     def variance(self) -> float:
         return max(self.squares / self.stood_for - self.mean_reward**2, 0.0)
+
+    @property
+    def unlearned(self) -> float:
+        """The share of events whose rewards are known only after the log has ended."""
+        return self.due_last / self.events if self.last_due >= self.events else 0.0
 
     @property
     def has_many_users(self) -> bool:
@@ -90,6 +97,10 @@ class Survey:
         self.shown.update(np.unique(batch.items.rows[batch.pool_rows[starts + batch.shown], KEY]).tolist())
         if not self.has_many_users:
             self.users.update(np.unique(batch.users[batch.users != NOBODY])[:FEWEST_USERS].tolist())
+        if len(batch.due):
+            last = int(batch.due.max())
+            self.due_last = self.due_last * (last == self.last_due) + int(np.count_nonzero(batch.due == last))
+            self.last_due = last
         steps = np.rint(-np.log2(batch.probabilities * (batch.pool_spans[:, 1] - starts)) * _STEPS_PER_HALVING)
         self.favours += np.bincount(np.maximum(steps, 0).astype(np.int64), minlength=len(_FAVOURS))
         for tail, sign in zip(self.tails, (-1, 1), strict=True):

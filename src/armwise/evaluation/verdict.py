@@ -12,6 +12,8 @@ from armwise.evaluation.survey import Survey
 _WORTH_KNOWING = 0.1  # a lift, as a share of the logged reward
 _POWER = NormalDist().inv_cdf(0.8)
 _TOO_FEW_TO_RANK = 200
+_FEWEST_EVENTS = 30  # effective ones; with fewer, an interval is itself a guess
+_MEND = "More of the same data is unlikely to help: name each event's candidates, or log with more exploration."
 
 
 class Wording:
@@ -20,7 +22,8 @@ class Wording:
     def __init__(self, survey: Survey) -> None:
         self.logged = survey.mean_reward
         scale = abs(self.logged) or max(-survey.least, survey.most) / 100 or 0.01
-        decimals = max(2 - math.floor(math.log10(scale)), 0)
+        noise = math.sqrt(survey.variance / survey.events) or scale
+        decimals = max(2 - math.floor(math.log10(scale)), -math.floor(math.log10(noise)), 0)
         self._form = f",.{decimals}f" if decimals <= 8 and scale < 1e12 else ".3g"
 
     def number(self, value: float) -> str:
@@ -28,7 +31,8 @@ class Wording:
 
     def lift(self, lift: Estimate) -> str:
         """As a share of the logged reward, where that is positive."""
-        share = ",.0%" if lift.high - lift.low > 0.1 * self.logged else ",.1%"
+        width = (lift.high - lift.low) / (self.logged or 1)
+        share = ",.0%" if width > 0.1 else ",.2%" if 1e-9 < width < 0.005 else ",.1%"
         mean, low, high = (
             f"{end / self.logged:+z{share}}" if self.logged > 0 else f"{end:+z{self._form}}" for end in lift
         )
@@ -39,7 +43,7 @@ def verdict(findings: Sequence[Finding], survey: Survey) -> str:
     """From one estimator's findings, best first."""
     words, estimated = Wording(survey), [finding for finding in findings if not finding.obstacle]
     if not estimated:
-        return " ".join(f"No estimate for {finding.policy}: {finding.obstacle}." for finding in findings)
+        return " ".join(f"No estimate for {finding.policy}: {finding.obstacle}." for finding in findings) + f" {_MEND}"
     if survey.least == survey.most:
         return f"Cannot tell: every reward in the log is {survey.most:g}, so no choice did better than another."
     sound = [finding for finding in estimated if not finding.doubt]
@@ -50,10 +54,7 @@ def verdict(findings: Sequence[Finding], survey: Survey) -> str:
         return f"{_open_question(undecided[0], words)} {_more_data(undecided, survey, len(findings))}"
     if unknown := [finding for finding in findings if finding.obstacle or finding.doubt]:
         first = unknown[0]
-        return (
-            f"Cannot tell whether {first.policy} would have done better: {first.obstacle or first.doubt}. "
-            "More of the same data is unlikely to help: name each event's candidates, or log with more exploration."
-        )
+        return f"Cannot tell whether {first.policy} would have done better: {first.obstacle or first.doubt}. {_MEND}"
     best = sound[0]
     if best.tally.is_the_logger:
         return f"No policy here would have beaten the logged one, which chooses just as {best.policy} does."
@@ -63,7 +64,8 @@ def verdict(findings: Sequence[Finding], survey: Survey) -> str:
 
 
 def is_better(finding: Finding) -> bool:
-    return not finding.doubt and not finding.tally.is_the_logger and bool(finding.lift.low > 0)
+    is_sound = not finding.doubt and finding.tally.effective_events >= _FEWEST_EVENTS
+    return is_sound and not finding.tally.is_the_logger and bool(0 < finding.lift.low < finding.lift.high)
 
 
 def _against(finding: Finding, words: Wording) -> str:
@@ -110,6 +112,10 @@ def _more_data(undecided: Sequence[Finding], survey: Survey, comparisons: int) -
         rewards = "clicks" if survey.has_clicks else "rewarded events"
         few = f"Too few {rewards} ({survey.rewarded}) to rank policies"
         return f"{few}: about {needed(vaguest, small)} would show a lift of {size}."
+    if best.tally.effective_events < _FEWEST_EVENTS:
+        enough = math.ceil(survey.events * _FEWEST_EVENTS / best.tally.effective_events)
+        few = f"It rests on {best.tally.effective_events:.0f} effective events, and a verdict takes {_FEWEST_EVENTS}"
+        return f"{few}: at least {enough:,} logged ones."
     if best.lift.mean > small or 0 < best.lift.mean < vaguest.lift.high < small:
         return f"About {needed(best, best.lift.mean)} would show a lift of that size."
     if vaguest.lift.high < small:
