@@ -13,7 +13,7 @@ from armwise.compiled.lanes import LANES, load, total
 from armwise.features.event import Event
 from armwise.models.auto.dense import PRIORS, Dense, fill_vector, fits_budget, learn_expert, predict_expert, width_of
 from armwise.models.auto.neighbours import CAPACITY, CLUES, WIDEST, Neighbours, remember_event, search, write_clues
-from armwise.models.auto.pool import TRIALS, Pool, close_lesson, open_lesson, predict_pool
+from armwise.models.auto.pool import LAST_SEEN, TRIALS, Pool, close_lesson, open_lesson, predict_pool
 from armwise.models.auto.rewards import (
     Rewards,
     assess,
@@ -21,31 +21,15 @@ from armwise.models.auto.rewards import (
     moderation,
     sigmoid,
     usual_logit,
+    usual_share,
     widen_range,
 )
 from armwise.models.base import LOGISTIC, Model, Setting
 from armwise.models.covariance import Regressions, dot, open_regression, prepare_work, project, update
 
 EXPERTS = len(PRIORS)
-KNOBS = dict(
-    alpha=1.0,
-    optimism=1.0,
-    horizon=20.0,
-    eta=0.3,
-    memory=5000.0,
-    behind=30.0,
-    stack=1.0,
-    dense=1.0,
-    knn=1.0,
-    base_clue=0.1,
-    diff_clue=0.3,
-    alpha_low=0.2,
-    keep=0.1,
-    offset=1.0,
-)
-ALPHA, OPTIMISM, HORIZON, ETA, MEMORY, BEHIND, STACK, DENSE, KNN, BASE_CLUE, DIFF_CLUE, ALPHA_LOW, KEEP, OFFSET = range(
-    14
-)
+KNOBS = dict(alpha=1.0, optimism=1.0, horizon=20.0, eta=0.3, memory=5000.0, behind=30.0, stack=1.0, dense=1.0, knn=1.0, base_clue=0.1, diff_clue=0.3, alpha_low=0.2, keep=0.1, offset=1.0, hope=3.0, beta=0.5, stale=1e4)
+globals().update({name.upper(): at for at, name in enumerate(KNOBS)})
 _STACK_WIDTH = 2 + EXPERTS + CLUES
 
 
@@ -155,11 +139,14 @@ def _predict(model: Auto, event: Event, center: Floats, spread: Floats) -> None:
     patience = trials / (trials + knobs[HORIZON] * event.count)
     boldness = knobs[ALPHA_LOW] + (knobs[ALPHA] - knobs[ALPHA_LOW]) * patience
     hope = usual_logit(model.rewards)
+    usual, now = usual_share(model.rewards), pool.context_scaler.events
+    worth = usual * (1.0 - usual) / model.rewards.dispersion
     for candidate in range(event.count):
-        tried = history[columns[candidate], TRIALS] if columns[candidate] >= 0 else 0.0
-        spread[candidate] = boldness * spread[candidate] + knobs[OPTIMISM] * patience * max(
-            hope - center[candidate], 0.0
-        ) * 3.0 / (3.0 + tried)
+        column, known = columns[candidate], 0.0
+        if column >= 0:
+            known = worth * history[column, TRIALS] / (1.0 + (now - history[column, LAST_SEEN]) / knobs[STALE])
+        gap = max(hope - center[candidate], 0.0) * knobs[HOPE] / (knobs[HOPE] + known)
+        spread[candidate] = boldness * spread[candidate] + patience * (knobs[OPTIMISM] * gap + knobs[BETA] / math.sqrt(known + 1.0))
 
 
 @kernel

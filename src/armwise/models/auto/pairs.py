@@ -6,7 +6,7 @@ action's id or an item feature. A cell holds the pair's eight means, then its ei
 
 import numpy as np
 
-from armwise.compiled.arrays import Floats2, Ints, Singles, Singles2, SmallInts
+from armwise.compiled.arrays import Floats2, Ints, Singles, Singles2, Singles3, SmallInts
 from armwise.compiled.calls import reserve
 from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.lanes import LANES, Lanes, larger, load, repeat, store
@@ -26,14 +26,19 @@ class Side(State):
     shared: Grid
     personal: Grid
     priors: Singles2  # by left group and lane
+    first_priors: Singles2
+    row_groups: SmallInts  # by row of `shared`
+    faded_at: Ints  # the events at which `shared` and `personal` last drifted
+    evidence: Singles3  # by group: the summed squared means, and how much of their priors the data has settled
     wanted: Ints  # the columns of this event, -1 where there is none yet
     count: int
     places: SmallInts  # by column: its place in `wanted` plus one, and 0 between events
     sums: Singles2  # by place: the weights' means summed over the left, then their variances
-    scratch = ("wanted", "count", "places", "sums")
+    scratch = ("evidence", "wanted", "count", "places", "sums")
 
     def __init__(self, priors: Floats2) -> None:
-        super().__init__(columns=ColumnTable(), priors=priors, sums=np.zeros((0, 2 * LANES)))
+        super().__init__(columns=ColumnTable(), priors=priors, first_priors=priors, faded_at=[0, 0], sums=np.zeros((0, 2 * LANES)))
+        self.evidence = np.zeros((len(priors), 3, LANES), np.float32)
         self.shared, self.personal = Grid(2 * LANES, MAX_CONTEXT_CELLS), Grid(2 * LANES)
 
 
@@ -135,6 +140,9 @@ def touch(side: Side, terms: Terms, rights: Features, touched: Touched, belief: 
     keys, values, rows, at = terms.features.keys, terms.features.values, terms.rows, 0
     for term in range(terms.features.count if rights.count else 0):
         rows[term] = use_row(side.personal if terms.groups[term] == USER else side.shared, keys[term])
+        if terms.groups[term] != USER:
+            reserve(side, "row_groups", rows[term] + 1)
+            side.row_groups[rows[term]] = terms.groups[term]
     mean, variance = load(belief, (0, 0)), load(belief, (1, 0))
     for term in range(terms.features.count):
         group = terms.groups[term]
@@ -155,19 +163,18 @@ def touch(side: Side, terms: Terms, rights: Features, touched: Touched, belief: 
 
 
 @inline
-def moved(mean: Lanes, variance: Lanes, value: float, steps: Singles2, prior: Lanes) -> tuple[Lanes, Lanes]:
-    """One weight after an event; `steps` holds each lane's g, h and drift."""
+def moved(mean: Lanes, variance: Lanes, value: float, steps: Singles2) -> tuple[Lanes, Lanes]:
+    """One weight after an event; `steps` holds each lane's g and h."""
     gain = variance * value
     variance = larger(variance - gain * gain * load(steps, (1, 0)), variance * 1e-3)
-    return mean + gain * load(steps, (0, 0)), variance + load(steps, (2, 0)) * (prior - variance)
+    return mean + gain * load(steps, (0, 0)), variance
 
 
 @kernel
 def move(side: Side, touched: Touched, steps: Singles2) -> None:
-    shared, personal, priors = side.shared.cells, side.personal.cells, side.priors
+    shared, personal = side.shared.cells, side.personal.cells
     for at in range(touched.count):
         cells, cell = personal if touched.groups[at] == USER else shared, touched.cells[at]
-        prior = load(priors, (touched.groups[at], 0))
-        mean, variance = moved(load(cells, (cell, 0)), load(cells, (cell, LANES)), touched.values[at], steps, prior)
+        mean, variance = moved(load(cells, (cell, 0)), load(cells, (cell, LANES)), touched.values[at], steps)
         store(cells, (cell, 0), mean)
         store(cells, (cell, LANES), variance)

@@ -28,6 +28,7 @@ from armwise.models.auto.pairs import (
     touch,
     want,
 )
+from armwise.models.auto.priors import fade_weights, learn_priors
 from armwise.models.auto.rewards import assess
 from armwise.models.auto.scaling import (
     CLIP,
@@ -49,13 +50,15 @@ ACTION_PRIORS = [
 ]
 ITEM_PRIORS = [
     [0.1, 0.25, 0.25, 0.5, 1.0, 1.0, 2.0, 4.0],
-    [0.03, 0.25, 0.5, 1.5, 0.2, 2.0, 2.0, 4.0],
+    [0.1, 1.0, 1.5, 3.0, 0.5, 4.0, 2.0, 4.0],
     [0.01, 0.05, 0.1, 0.1, 0.05, 0.2, 0.2, 0.2],
     [0.02, 0.05, 0.02, 0.05, 6.0, 2.0, 0.1, 0.1],
 ]
-DRIFTS = [0, 0, 3e-4, 3e-5, 0, 0, 0, 0]
+DRIFTS = [0, 0, 6e-5, 2e-5, 0, 5e-6, 0, 0]
 INTERCEPT_PRIOR = 4.0
 COMMON = 0.5
+PACE = 1.2
+CONVICTION = [2, 2, 4, 4, 2, 4, 2, 1e9]
 ALWAYS = 6  # the key of the constant term
 MAX_ITEM_FEATURES = 1_000_000
 TRIALS, LAST_SEEN = range(2)
@@ -69,8 +72,12 @@ class Pool(State):
     features: Side
     intercept: Singles2  # its means and its variances
     history: Floats2  # by action: its TRIALS, and the event in which it was LAST_SEEN
-    steps: Singles2  # each lane's g and h for the event being learned, and its drift
+    steps: Singles2  # each lane's g and h for the event being learned
     common: float
+    conviction: Singles
+    drifts: Singles
+    next_review: int
+    pace: float
     context: Features  # the event's scaled context
     bins: Features
     terms: Terms
@@ -87,10 +94,10 @@ class Pool(State):
     )
 
     def __init__(self) -> None:
-        super().__init__(context_scaler=Scaler(), item_scaler=Scaler(), terms=Terms(), common=COMMON)
+        super().__init__(context_scaler=Scaler(), item_scaler=Scaler(), terms=Terms(), common=COMMON, conviction=CONVICTION, next_review=50, pace=PACE, drifts=DRIFTS)
         self.actions, self.features = Side(np.array(ACTION_PRIORS)), Side(np.array(ITEM_PRIORS))
         self.intercept = np.array([[0] * LANES, [INTERCEPT_PRIOR] * LANES], np.float32)
-        self.steps, self.belief = np.array([[0] * LANES] * 2 + [DRIFTS], np.float32), np.zeros((2, LANES), np.float32)
+        self.steps, self.belief = np.array([[0] * LANES] * 2, np.float32), np.zeros((2, LANES), np.float32)
         self.context, self.bins, self.item, self.rights = Features(), Features(), Features(), Features()
         self.history, self.touched_actions, self.touched_features = np.zeros((0, 2)), Touched(), Touched()
 
@@ -250,7 +257,12 @@ def close_lesson(pool: Pool, share: float, exposure: float, dispersion: float, l
         losses[lane], steps[0, lane], steps[1, lane] = outcome
     move(pool.features, pool.touched_features, steps)
     move(pool.actions, pool.touched_actions, steps)
-    prior = repeat(np.float32(INTERCEPT_PRIOR))
-    mean, variance = moved(load(intercept, (0, 0)), load(intercept, (1, 0)), np.float32(1), steps, prior)
+    mean, variance = moved(load(intercept, (0, 0)), load(intercept, (1, 0)), np.float32(1), steps)
     store(intercept, (0, 0), mean)
-    store(intercept, (1, 0), variance)
+    store(intercept, (1, 0), variance + load(pool.drifts, 0))
+    fade_weights(pool.actions, pool.context_scaler.events, pool.drifts, steps[0])
+    fade_weights(pool.features, pool.context_scaler.events, pool.drifts, steps[0])
+    if pool.context_scaler.events >= pool.next_review:
+        pool.next_review = int(pool.next_review * pool.pace)
+        learn_priors(pool.actions, pool.conviction)
+        learn_priors(pool.features, pool.conviction)
