@@ -80,6 +80,7 @@ class Bandit:
         self.engine = Engine(policy, setting, replica, categorical)
         self._offer, self._lesson, self._lock = Offer(self.engine), Lesson(self.engine), threading.Lock()
         self._members, self._models = len(self.engine.plan.floors), self.engine.plan.models
+        self._plan, self._told = self.engine.plan, self.engine.told
         self._clicks_only = policy.clicks_only
         # Ids come from the system, not the seed: two processes that load one file must not share them.
         self._identity = secrets.randbits(62) + 1
@@ -125,7 +126,7 @@ class Bandit:
             else:
                 drawn = [ids[int(pick)] for pick in notes[HEADER + PICK : HEADER + RECORD * k : RECORD].tolist()]
                 shown = pack({action: offer.features_of(action) for action in drawn})
-        return Decision(drawn, next(self._numbers), situation, shown, ids, notes, engine.plan)
+        return Decision(drawn, next(self._numbers), situation, shown, ids, notes, self._plan)
 
     def learn(self, decision: Decision, reward: float | Mapping[ActionId, float]) -> None:
         """Learn what a decision earned, once, zeros too. Higher is better.
@@ -350,8 +351,7 @@ class Bandit:
         self, situation: bytes, shown: bytes, ids: list[ActionId], reward: float, slot: int, number: int
     ) -> bool:
         """Returns False if the decision had been learned already."""
-        engine = self.engine
-        engine.told.ids = ids
+        engine, self._told.ids = self.engine, ids
         try:
             flags = self._learn_one(self._lesson, situation, shown, reward, slot, number)
         except BaseException:

@@ -73,6 +73,16 @@ def _store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     return types.none(array, index, value), build
 
 
+def _prefetch(typing: Any, array: Any, index: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(_pointer(context, builder, signature, arguments), cgutils.voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(function, [address, _INDEX(0), _INDEX(3), _INDEX(1)])
+
+    return types.none(array, index), build
+
+
 def _repeat(typing: Any, number: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _widened(context, builder, arguments[0], number, signature.return_type)
@@ -144,6 +154,7 @@ for _name, _instruction in (("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), (
 
 load: Callable[[Any, Any], Lanes] = intrinsic(_load)
 store: Callable[[Any, Any, Lanes], None] = intrinsic(_store)
+prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
 repeat: Callable[[Any], Lanes] = intrinsic(_repeat)
 total: Callable[[Lanes], float] = intrinsic(_total)
 root: Callable[[Lanes], Lanes] = intrinsic(_root)

@@ -14,6 +14,7 @@ from armwise.compiled.memory import require_room
 from armwise.compiled.typing import StateType, compiled_type
 
 _DOUBLING_BYTES = 1 << 25
+_CACHE_LINE = 64  # grown arrays start on one, so that no vector load straddles two
 
 
 class _Number:
@@ -117,14 +118,26 @@ class State:
         row_bytes = math.prod(rest) * vars(self)[name].itemsize
         require_room(rows * row_bytes, f"{rows:,} rows of {name}", "remove items or forget users")
         rows = max(rows, 2 * kept if kept * row_bytes < _DOUBLING_BYTES else kept + kept // 8)
-        array = vars(self).pop(name)
-        try:
-            # In place, a large array is remapped instead of held twice. NumPy refuses if it is shared.
-            array.resize((rows, *rest))
-        except ValueError:
-            array = np.concatenate([array, np.zeros((rows - kept, *rest), array.dtype)])
-        finally:
+        if not self._grow_in_place(name, (rows, *rest)):
+            memory, old = np.zeros(rows * row_bytes + _CACHE_LINE, np.uint8), vars(self)[name]
+            array = np.ndarray((rows, *rest), old.dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+            array[:kept] = old
             setattr(self, name, array)
+
+    def _grow_in_place(self, name: str, shape: tuple[int, ...]) -> bool:
+        """Remap a large array instead of holding it twice. NumPy refuses if anything else uses its memory."""
+        memory, dtype, old_shape = vars(self)[name].base, vars(self)[name].dtype, vars(self)[name].shape
+        if type(memory) is not np.ndarray or memory.dtype != np.uint8 or memory.nbytes < _DOUBLING_BYTES:
+            return False
+        start = vars(self).pop(name).ctypes.data - memory.ctypes.data
+        try:
+            memory.resize(math.prod(shape) * dtype.itemsize + _CACHE_LINE)
+            old_shape = shape
+        except ValueError:
+            return False
+        finally:
+            setattr(self, name, np.ndarray(old_shape, dtype, memory, start))
+        return True
 
     def named_arrays(self) -> dict[str, NDArray[Any]]:
         """Every saved field under its dotted path; arrays are live views, numbers 0-d arrays."""

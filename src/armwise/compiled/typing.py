@@ -70,9 +70,21 @@ class _StateFields(AttributeTemplate):
         return state_type.fields[name][1] if name in state_type.fields else None
 
 
+def _interned(unboxer: Any, name: str) -> Any:
+    """A Python string that is made once; making it on every call would cost as much as the call."""
+    builder, python = unboxer.builder, unboxer.pyapi
+    held = cgutils.add_global_variable(builder.module, python.pyobj, builder.module.get_unique_name(name))
+    held.linkage, held.initializer = "internal", python.pyobj(None)
+    with cgutils.if_unlikely(builder, cgutils.is_null(builder, builder.load(held))):
+        shape = ir.FunctionType(python.pyobj, [python.cstring])
+        intern = cgutils.get_or_insert_function(builder.module, shape, "PyUnicode_InternFromString")
+        builder.store(builder.call(intern, [unboxer.context.insert_const_string(builder.module, name)]), held)
+    return builder.load(held)
+
+
 @unbox(StateType)
 def _unbox(state_type: StateType, state: Any, unboxer: Any) -> Any:
-    address = unboxer.pyapi.object_getattr_string(state, "address")
+    address = unboxer.pyapi.object_getattr(state, _interned(unboxer, "address"))
     pointer = unboxer.pyapi.long_as_voidptr(address)
     unboxer.pyapi.decref(address)
     block = unboxer.builder.bitcast(pointer, WORD.as_pointer())

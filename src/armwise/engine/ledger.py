@@ -28,7 +28,8 @@ class Ledger(State):
         super().__init__(actions=Table(), totals=np.zeros((0, 3)), newcomers=np.zeros((0, 2)), ids={})
 
     def name_newcomers(self, ids: Sequence[ActionId]) -> None:
-        self.ids.update((row, ids[source]) for row, source in self.newcomers[: self.waiting].tolist())
+        rows, sources = self.newcomers[: self.waiting].T.tolist()
+        self.ids.update(zip(rows, map(ids.__getitem__, sources), strict=True))
         self.waiting = 0
 
     def forget(self, key: int) -> None:

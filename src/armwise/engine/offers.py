@@ -35,6 +35,8 @@ class Offer(State):
         self.ids: Sequence[ActionId] = ()
         self.source: Any = None  # where the candidates' features are; None for the catalog
         self._last: Any = None
+        self._asked = engine.asked  # fields of states are slower to read than plain attributes
+        self._stored = self.catalog.entries
         self._keeps_last = not engine.runs_python  # a Python policy needs the features' names each time
 
     @functools.cached_property
@@ -78,10 +80,11 @@ class Offer(State):
         self.engine.asked.ids = self.ids = _Subset(self.ids, kept[:count])
 
     def features_of(self, action: ActionId) -> Any:
-        if self.source is None:
-            return self.catalog.features_of(action) if self.catalog.entries else None
-        described = self.source[action]
-        return pack_vector(described) if type(self.source) is np.ndarray else described
+        source = self.source
+        if source is None:
+            entry = self._stored.get(str(action))
+            return entry and entry[1]
+        return pack_vector(source[action]) if type(source) is np.ndarray else source[action]
 
     def refuse_repeat(self, position: int) -> None:
         raise ValueError(f"the action {self.ids[position]!r} is listed twice")
@@ -90,7 +93,7 @@ class Offer(State):
         self._last = None
         if not 0 < len(ids) <= MAX_ACTIONS:
             raise ValueError(f"give between 1 and {MAX_ACTIONS:,} actions to choose from, not {len(ids):,}")
-        event = self.engine.asked
+        event = self._asked
         event.ids = self.ids = ids
         self.source = source
         if event.items is not items:
@@ -101,7 +104,10 @@ class Offer(State):
             array = np.ascontiguousarray(array, np.float64)
         except (TypeError, ValueError):
             raise ValueError("a 2-D array of actions must hold numbers only") from None
-        self._begin(range(len(array)), array, self.given)
+        if self._last != len(array):
+            self._begin(range(len(array)), array, self.given)
+            self._last = len(array)
+        self.source = array
         self._offer_array(self, array)
 
     def _make_described(self, actions: Mapping[ActionId, Any]) -> None:

@@ -10,6 +10,7 @@ from armwise.compiled.arrays import Floats, Floats2, Floats3, Ints, Ints2
 from armwise.compiled.calls import reserve
 from armwise.compiled.dice import below
 from armwise.compiled.kernel import inline, kernel
+from armwise.compiled.lanes import LANES, highest, prefetch
 from armwise.compiled.state import State
 from armwise.data.worlds.base import World
 from armwise.engine.batches import reading
@@ -84,26 +85,40 @@ def _earned(batch: WorldBatch, index: int, candidate: int, slot: int) -> float:
     return float(reward * batch.noticed[index, slot] if batch.noticed.shape[1] else reward)
 
 
+@inline
+def _prefetch_pool(batch: WorldBatch, index: int) -> None:
+    """Start loading the next pool's items, where there are too many to stay in the cache."""
+    rows, dense, pool = batch.items.rows, batch.items.dense, batch.pool_rows
+    if index < batch.size and len(rows) > 1024 and dense.shape[1] <= 4 * LANES:
+        start, stop = batch.pool_spans[index, 0], batch.pool_spans[index, 1]
+        for at in range(start, min(stop, start + 64)):
+            prefetch(rows, (pool[at], 0))
+            for column in range(0, dense.shape[1], LANES):
+                prefetch(dense, (pool[at], column))
+
+
 @kernel
 def _tally(player: Player, trace: Trace, index: int) -> None:
     batch, event, weights, leaders = trace.batch, player.engine.asked, player.slot_weights, player.leaders
-    expected, start, count = batch.expected, batch.outcome_starts[index], event.count
+    start, count = batch.outcome_starts[index], event.count
+    expected = batch.expected[start : start + count]
     merits, picks, sums = (
         player.engine.work.first_merits,
         trace.picks[index],
         player.sums[player.played // player.bucket],
     )
-    total = 0.0
-    for slot in range(len(leaders)):
-        leaders[slot] = -math.inf
+    total, leaders[0] = 0.0, highest(expected)
     for candidate in range(count):
-        value = expected[start + candidate]
-        total += value
+        total += expected[candidate]
+    if len(leaders) > 1:
         for slot in range(len(leaders)):
-            leaders[slot], value = max(leaders[slot], value), min(leaders[slot], value)
+            leaders[slot] = -math.inf
+        for value in expected:
+            for slot in range(len(leaders)):
+                leaders[slot], value = max(leaders[slot], value), min(leaders[slot], value)
     rank = 0
     for slot in range(len(picks)):
-        value = expected[start + picks[slot]]
+        value = expected[picks[slot]]
         sums[REWARD] += _earned(batch, index, picks[slot], slot)
         sums[EXPECTED] += weights[slot] * value
         sums[BEST] += weights[slot] * leaders[slot]
@@ -114,7 +129,7 @@ def _tally(player: Player, trace: Trace, index: int) -> None:
     if rank == 0:
         merit, ahead, level, best = -math.inf, 0, 0, leaders[0]
         for candidate in range(count):
-            if expected[start + candidate] == best:
+            if expected[candidate] == best:
                 merit = max(merit, merits[candidate])
         for candidate in range(count):
             ahead += merits[candidate] > merit
@@ -137,6 +152,7 @@ def _play(player: Player, trace: Trace, start: int, stop: int, due: Trace, is_du
         notes, is_rewarded = player.notes, False
         engine.draws_only = True
         foresee(engine, slots, notes)
+        _prefetch_pool(trace.batch, index + 1)
         engine.draws_only = False
         draw(engine, notes)
         for slot in range(slots):

@@ -1,6 +1,5 @@
 """What the engine asks of an explorer."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +9,7 @@ from armwise.compiled.arrays import Floats
 from armwise.compiled.calls import invoke, invoke_for_float, invoke_for_int
 from armwise.compiled.dice import Dice
 from armwise.compiled.kernel import address_of, inline, kernel
+from armwise.compiled.lanes import highest
 from armwise.compiled.state import State
 
 _TIE = 1e-12  # relative; sums taken in another order must still tie
@@ -50,9 +50,7 @@ def estimate(explorer: Explorer, center: Floats, spread: Floats, candidate: int,
 @kernel
 def favour_best(merits: Floats, chances: Floats) -> None:
     """Give all chance to the highest merit, split evenly over ties."""
-    best, ties = -math.inf, 0
-    for candidate in range(len(merits)):
-        best = max(best, merits[candidate])
+    best, ties = highest(merits), 0
     bar = best - _TIE * abs(best)
     for candidate in range(len(merits)):
         ties += merits[candidate] >= bar

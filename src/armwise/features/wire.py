@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.msgpack import Ext
 
 from armwise.compiled.arrays import Bytes, Floats
 from armwise.compiled.kernel import inline, kernel
@@ -53,12 +54,12 @@ def _sparse_row(row: Any) -> Any:
     return sparse_vector(row.shape[-1], row.indices, row.data)
 
 
-def pack_vector(values: Floats) -> msgspec.msgpack.Ext:
-    return msgspec.msgpack.Ext(VECTOR_CODE, values.tobytes())
+def pack_vector(values: Floats) -> Ext:
+    return Ext(VECTOR_CODE, values.tobytes())
 
 
-def sparse_vector(length: int, indices: Any, values: Any) -> msgspec.msgpack.Ext:
-    return msgspec.msgpack.Ext(SPARSE_CODE, np.concatenate([[length], indices, values], dtype=float).tobytes())
+def sparse_vector(length: int, indices: Any, values: Any) -> Ext:
+    return Ext(SPARSE_CODE, np.concatenate([[length], indices, values], dtype=float).tobytes())
 
 
 _encode = msgspec.msgpack.Encoder(enc_hook=_plain, decimal_format="number").encode

@@ -11,7 +11,7 @@ import numpy as np
 from armwise.compiled.arrays import Floats, Floats2, Floats3
 from armwise.compiled.calls import call_python, reserve
 from armwise.compiled.kernel import inline, kernel
-from armwise.compiled.lanes import LANES, load, padded, repeat, store, total
+from armwise.compiled.lanes import LANES, load, padded, prefetch, repeat, store, total
 from armwise.compiled.memory import memory_limit, require_room
 from armwise.compiled.state import State
 from armwise.compiled.table import Table, add, find, remove
@@ -90,6 +90,15 @@ def open_regression(regressions: Regressions, key: int, width: int) -> int:
 
 
 @inline
+def prefetch_small(regressions: Regressions, row: int, width: int) -> None:
+    """Start loading a regression that is small enough for its cache misses to be most of its cost."""
+    for column in range(0, width if row >= 0 and width <= 4 * LANES else 0, LANES):
+        prefetch(regressions.weights, (row, column))
+        for feature in range(min(column + LANES, width)):
+            prefetch(regressions.roots, (row, feature, column))
+
+
+@inline
 def dot(left: Floats, right: Floats, width: int) -> float:
     """A product of two zero-padded vectors."""
     sums = repeat(0.0)
@@ -103,10 +112,23 @@ def project(root: Floats2, x: Floats, width: int, out: Floats) -> float:
     """Write Sᵀx and return its squared length, which is the variance xᵀPx."""
     for column in range(0, width, LANES):
         store(out, column, 0.0)
+    # Non-zero features are taken four at a time, to pass over `out` a quarter as often.
+    a = b = c = held = 0
     for feature in range(width):
-        if x[feature] != 0.0:
-            for column in range(feature // LANES * LANES, width, LANES):
-                store(out, column, load(out, column) + load(root, (feature, column)) * x[feature])
+        if x[feature] == 0.0:
+            continue
+        held += 1
+        if held < 4:
+            a, b, c = b, c, feature
+            continue
+        xa, xb, xc, xd, held = x[a], x[b], x[c], x[feature], 0
+        for column in range(a // LANES * LANES, width, LANES):
+            sums = load(root, (a, column)) * xa + load(root, (b, column)) * xb + load(root, (c, column)) * xc
+            store(out, column, load(out, column) + sums + load(root, (feature, column)) * xd)
+    for _ in range(held):
+        for column in range(c // LANES * LANES, width, LANES):
+            store(out, column, load(out, column) + load(root, (c, column)) * x[c])
+        b, c = a, b
     return dot(out, out, width)
 
 
@@ -152,13 +174,18 @@ def update(regressions: Regressions, row: int, x: Floats, width: int, target: fl
         keep[column] *= scale
         mix[column] = f[column] * scale
     step = (target - dot(weights, x, width)) / before
-    for feature in range(width):
-        gain, line = 0.0, root[feature]
-        for column in range(np.uint64(feature), np.uint64(width)):
-            old = line[column]
-            line[column] = keep[column] * old - mix[column] * gain
-            gain += old * f[column]
-        weights[feature] += gain * step
+    # Each row is one serial sum, so four run together. Padding rows and the lower triangle stay as they are.
+    for first in range(0, width, 4):
+        a, b, c, d = root[first], root[first + 1], root[first + 2], root[first + 3]
+        gain_a = gain_b = gain_c = gain_d = 0.0
+        for column in range(np.uint64(first), np.uint64(width)):
+            kept, mixed, weight = keep[column], mix[column], f[column]
+            a[column], gain_a = kept * a[column] - mixed * gain_a, gain_a + a[column] * weight
+            b[column], gain_b = kept * b[column] - mixed * gain_b, gain_b + b[column] * weight
+            c[column], gain_c = kept * c[column] - mixed * gain_c, gain_c + c[column] * weight
+            d[column], gain_d = kept * d[column] - mixed * gain_d, gain_d + d[column] * weight
+        for offset, gain in enumerate((gain_a, gain_b, gain_c, gain_d)):
+            weights[first + offset] += gain * step
 
 
 @kernel

@@ -21,6 +21,7 @@ from armwise.models.covariance import (
     dot,
     fade,
     open_regression,
+    prefetch_small,
     prepare_work,
     project,
     require_fit,
@@ -87,12 +88,13 @@ def _owner(model: Ridge, event: Event, candidate: int) -> int:
 @kernel
 def _predict(model: Ridge, event: Event, center: Floats, spread: Floats) -> None:
     columns, regressions, count = model.columns, model.regressions, event.count
+    row, prior = find(regressions.owners, _owner(model, event, 0)), 1.0 / regressions.ridge
+    prefetch_small(regressions, row, columns.table.rows)
     unknown = lay_out(columns, event, 0, count)
     matrix, novelty, width = columns.matrix, columns.novelty, columns.table.rows
     shared = model.scope != _ACTION
     require_fit(regressions, 1 if shared else count, width + unknown)
     prepare_work(regressions)
-    row, prior = find(regressions.owners, _owner(model, event, 0)), 1.0 / regressions.ridge
     if shared and row >= 0:
         variances(regressions.roots[row], matrix, count, width, spread)
     for candidate in range(count):

@@ -7,10 +7,10 @@ from armwise.compiled.lanes import padded
 from armwise.compiled.state import State
 from armwise.compiled.table import Table, add, find
 from armwise.features.encoder import Features
-from armwise.models.auto.rewards import assess
+from armwise.models.auto.rewards import Outcome, assess
 from armwise.models.covariance import Regressions, dot, open_regression, prepare_work, project, update
 
-PRIORS = (1.0, 30.0)
+PRIORS = (2.0, 30.0)
 # Numbers allowed in one expert's covariances. Indicators gain less from them than measurements do.
 _BUDGET, _BUDGET_FOR_NUMBERS = 150_000, 2_500_000
 
@@ -25,9 +25,10 @@ class Dense(State):
     def __init__(self) -> None:
         super().__init__(columns=Table(), experts=[Regressions(1 / prior, "action") for prior in PRIORS])
 
-    def stretch(self, factor: float) -> None:
+    def stretch(self, factor: float, shift: float) -> None:
         for expert in self.experts:
             expert.weights *= factor
+            expert.weights[expert.owners.held(), :1] += shift
 
 
 @inline
@@ -52,7 +53,7 @@ def fill_vector(dense: Dense, context: Features, enrolling: bool) -> None:
     vector = dense.vector
     for place in range(padded(width_of(dense))):
         vector[place] = 0.0
-    vector[0], dense.novelty = 0.5, 0.0
+    vector[0], dense.novelty = 1.0, 0.0
     for entry in range(context.count):
         place = find(dense.columns, context.keys[entry]) + 1
         if place > 0:
@@ -62,25 +63,36 @@ def fill_vector(dense: Dense, context: Features, enrolling: bool) -> None:
 
 
 @kernel
-def predict_expert(dense: Dense, expert: Regressions, key: int, with_variance: bool) -> tuple[float, float]:
-    """An action's departure from the common logit, and its variance."""
+def predict_expert(dense: Dense, expert: Regressions, key: int, usual: float, is_weighty: bool) -> tuple[float, float]:
+    """An action's logit, which is `usual` if it is new. The costly variance is 0 unless the expert `is_weighty`."""
     row, width, vector = find(expert.owners, key), width_of(dense), dense.vector
     if row < 0:
-        return 0.0, (dot(vector, vector, width) + dense.novelty) / expert.ridge
+        return usual, (dot(vector, vector, width) + dense.novelty) / expert.ridge
     prepare_work(expert)
-    variance = project(expert.roots[row], vector, width, expert.work[0]) if with_variance else 0.0
+    variance = project(expert.roots[row], vector, width, expert.work[0]) if is_weighty else 0.0
     return dot(expert.weights[row], vector, width), variance + dense.novelty / expert.ridge
 
 
 @kernel
-def learn_expert(
-    dense: Dense, expert: Regressions, key: int, offset: float, share: float, exposure: float, dispersion: float
+def learn_logistic(
+    regressions: Regressions, row: int, x: Floats, width: int, offset: float, outcome: Outcome
 ) -> tuple[float, float, float]:
-    """Returns the logit and variance that it held before, and its loss."""
-    row = open_regression(expert, key, width_of(dense))
-    mean, variance = predict_expert(dense, expert, key, True)
-    loss, g, h = assess(offset + mean, variance, share, exposure, dispersion)
+    """Update one regression under the logistic link. Returns its logit and variance before, and its loss."""
+    mean = dot(regressions.weights[row], x, width)
+    variance = project(regressions.roots[row], x, width, regressions.work[0])
+    loss, g, h = assess(offset + mean, variance, outcome)
     # The weighted observation that moves a linear regression exactly as g and h ask.
     h = min(max(h, 1e-12), 0.999 / variance)
-    update(expert, row, dense.vector, width_of(dense), mean + g / h, h / (1.0 - h * variance))
+    update(regressions, row, x, width, mean + g / h, h / (1.0 - h * variance))
     return offset + mean, variance, loss
+
+
+@inline
+def learn_expert(
+    dense: Dense, expert: Regressions, key: int, usual: float, outcome: Outcome
+) -> tuple[float, float, float]:
+    is_new = find(expert.owners, key) < 0
+    row = open_regression(expert, key, width_of(dense))
+    if is_new:
+        expert.weights[row, 0] = usual
+    return learn_logistic(expert, row, dense.vector, width_of(dense), 0.0, outcome)

@@ -1,11 +1,9 @@
 """Remembered events near the present one: evidence that no straight line through the features can hold."""
 
-import math
-
 import numpy as np
 
-from armwise.compiled.arrays import Floats, Floats2, Ints2, Singles, Singles2
-from armwise.compiled.calls import call_python, reserve
+from armwise.compiled.arrays import Floats, Ints2, Singles, Singles2
+from armwise.compiled.calls import reserve
 from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.lanes import LANES, load, repeat, store
 from armwise.compiled.state import State

@@ -37,7 +37,9 @@ class Side(State):
     scratch = ("evidence", "wanted", "count", "places", "sums")
 
     def __init__(self, priors: Floats2) -> None:
-        super().__init__(columns=ColumnTable(), priors=priors, first_priors=priors, faded_at=[0, 0], sums=np.zeros((0, 2 * LANES)))
+        super().__init__(
+            columns=ColumnTable(), priors=priors, first_priors=priors, faded_at=[0, 0], sums=np.zeros((0, 2 * LANES))
+        )
         self.evidence = np.zeros((len(priors), 3, LANES), np.float32)
         self.shared, self.personal = Grid(2 * LANES, MAX_CONTEXT_CELLS), Grid(2 * LANES)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from armwise.compiled.arrays import Floats, Floats2, Ints, Singles, Singles2
 from armwise.compiled.calls import call_python, reserve
-from armwise.compiled.kernel import inline, kernel
+from armwise.compiled.kernel import kernel
 from armwise.compiled.lanes import LANES, larger, load, repeat, smaller, store, total
 from armwise.compiled.state import State
 from armwise.compiled.table import find, find_or_add
@@ -29,7 +29,7 @@ from armwise.models.auto.pairs import (
     want,
 )
 from armwise.models.auto.priors import fade_weights, learn_priors
-from armwise.models.auto.rewards import assess
+from armwise.models.auto.rewards import Outcome, assess
 from armwise.models.auto.scaling import (
     CLIP,
     Scaler,
@@ -54,10 +54,10 @@ ITEM_PRIORS = [
     [0.01, 0.05, 0.1, 0.1, 0.05, 0.2, 0.2, 0.2],
     [0.02, 0.05, 0.02, 0.05, 6.0, 2.0, 0.1, 0.1],
 ]
-DRIFTS = [0, 0, 6e-5, 2e-5, 0, 5e-6, 0, 0]
+DRIFTS = [0, 0, 6e-5, 2e-5, 0, 5e-6, 0, 0]  # the share of a weight that fades per event
 INTERCEPT_PRIOR = 4.0
-COMMON = 0.5
-PACE = 1.2
+COMMON = 0.5  # the value of an item feature that all items have: it carries what lifts every action alike
+FIRST_REVIEW, REVIEW_PACE = 50, 1.2  # priors are learned whenever the events have grown by this factor
 CONVICTION = [2, 2, 4, 4, 2, 4, 2, 1e9]
 ALWAYS = 6  # the key of the constant term
 MAX_ITEM_FEATURES = 1_000_000
@@ -73,11 +73,9 @@ class Pool(State):
     intercept: Singles2  # its means and its variances
     history: Floats2  # by action: its TRIALS, and the event in which it was LAST_SEEN
     steps: Singles2  # each lane's g and h for the event being learned
-    common: float
     conviction: Singles
     drifts: Singles
     next_review: int
-    pace: float
     context: Features  # the event's scaled context
     bins: Features
     terms: Terms
@@ -94,7 +92,14 @@ class Pool(State):
     )
 
     def __init__(self) -> None:
-        super().__init__(context_scaler=Scaler(), item_scaler=Scaler(), terms=Terms(), common=COMMON, conviction=CONVICTION, next_review=50, pace=PACE, drifts=DRIFTS)
+        super().__init__(
+            context_scaler=Scaler(),
+            item_scaler=Scaler(),
+            terms=Terms(),
+            conviction=CONVICTION,
+            next_review=FIRST_REVIEW,
+            drifts=DRIFTS,
+        )
         self.actions, self.features = Side(np.array(ACTION_PRIORS)), Side(np.array(ITEM_PRIORS))
         self.intercept = np.array([[0] * LANES, [INTERCEPT_PRIOR] * LANES], np.float32)
         self.steps, self.belief = np.array([[0] * LANES] * 2, np.float32), np.zeros((2, LANES), np.float32)
@@ -163,8 +168,8 @@ def _add_item_features(pool: Pool, event: Event, mix: Singles, means: Floats, va
             at += 1
     gather(side, pool.terms)
     mean, variance = sums_at(side, 0)
-    store(pool.belief, (0, 0), load(pool.intercept, (0, 0)) + mean * pool.common)
-    store(pool.belief, (1, 0), load(pool.intercept, (1, 0)) + variance * pool.common**2)
+    store(pool.belief, (0, 0), load(pool.intercept, (0, 0)) + mean * COMMON)
+    store(pool.belief, (1, 0), load(pool.intercept, (1, 0)) + variance * COMMON**2)
     if items.width == 0 and listed.count == 0:
         return
     dense, values, places = pool.dense, items.dense, pool.listed_places
@@ -233,7 +238,7 @@ def open_lesson(pool: Pool, event: Event, candidate: int) -> int:
     _list_terms(pool, event)
     store(pool.belief, (0, 0), load(pool.intercept, (0, 0)))
     store(pool.belief, (1, 0), load(pool.intercept, (1, 0)))
-    append(rights, find_or_add(table, ALWAYS), pool.common)
+    append(rights, find_or_add(table, ALWAYS), COMMON)
     for entry in range(item.count):
         value = scaled(pool.item_scaler, item.keys[entry], item.values[entry])
         if value != 0.0 and (table.rows < MAX_ITEM_FEATURES or find(table, item.keys[entry]) >= 0):
@@ -249,12 +254,11 @@ def open_lesson(pool: Pool, event: Event, candidate: int) -> int:
 
 
 @kernel
-def close_lesson(pool: Pool, share: float, exposure: float, dispersion: float, losses: Floats) -> None:
+def close_lesson(pool: Pool, outcome: Outcome, losses: Floats) -> None:
     """Learn the opened event's outcome, and write each learner's loss on it."""
     steps, belief, intercept = pool.steps, pool.belief, pool.intercept
     for lane in range(LANES):
-        outcome = assess(belief[0, lane], belief[1, lane], share, exposure, dispersion)
-        losses[lane], steps[0, lane], steps[1, lane] = outcome
+        losses[lane], steps[0, lane], steps[1, lane] = assess(belief[0, lane], belief[1, lane], outcome)
     move(pool.features, pool.touched_features, steps)
     move(pool.actions, pool.touched_actions, steps)
     mean, variance = moved(load(intercept, (0, 0)), load(intercept, (1, 0)), np.float32(1), steps)
@@ -263,6 +267,6 @@ def close_lesson(pool: Pool, share: float, exposure: float, dispersion: float, l
     fade_weights(pool.actions, pool.context_scaler.events, pool.drifts, steps[0])
     fade_weights(pool.features, pool.context_scaler.events, pool.drifts, steps[0])
     if pool.context_scaler.events >= pool.next_review:
-        pool.next_review = int(pool.next_review * pool.pace)
+        pool.next_review = int(pool.next_review * REVIEW_PACE)
         learn_priors(pool.actions, pool.conviction)
         learn_priors(pool.features, pool.conviction)

@@ -24,11 +24,19 @@ class Rewards(State):
     is_graded: bool  # whether there have been more than two values
     mean: float
     variance: float
-    noise: float  # the running mean of squared errors, less what uncertainty explains
+    noise: float  # the running mean of squared errors
     dispersion: float
 
     def __init__(self) -> None:
         super().__init__(span=1.0, dispersion=1.0)
+
+
+class Outcome(State):
+    """The event being learned."""
+
+    share: float
+    exposure: float
+    dispersion: float
 
 
 @inline
@@ -80,12 +88,12 @@ def widen_range(rewards: Rewards, reward: float) -> tuple[float, float]:
 
 
 @inline
-def count_reward(rewards: Rewards, reward: float, error: float, explained: float) -> None:
+def count_reward(rewards: Rewards, reward: float, error: float) -> None:
     rewards.count += 1
     rate, step = 1.0 / min(rewards.count, _MEMORY), reward - rewards.mean
     rewards.mean += rate * step
     rewards.variance += rate * (step * (reward - rewards.mean) - rewards.variance)
-    rewards.noise += min(2.0 * rate, 1.0) * (error * error * (1.0 - explained) - rewards.noise)
+    rewards.noise += min(2.0 * rate, 1.0) * (error * error - rewards.noise)
     if rewards.is_graded:
         share = usual_share(rewards)
         measured = rewards.noise / rewards.span**2 / (share * (1.0 - share))
@@ -93,14 +101,12 @@ def count_reward(rewards: Rewards, reward: float, error: float, explained: float
 
 
 @kernel
-def assess(
-    mean: float, variance: float, share: float, exposure: float, dispersion: float
-) -> tuple[float, float, float]:
+def assess(mean: float, variance: float, outcome: Outcome) -> tuple[float, float, float]:
     """Meet a Gaussian belief about a logit with an outcome, by assumed-density filtering.
 
     Returns the loss and (g, h): the mean moves by variance·g, and the variance by -variance²·h.
     """
-    shrink = moderation(variance)
+    share, exposure, dispersion, shrink = outcome.share, outcome.exposure, outcome.dispersion, moderation(variance)
     chance = sigmoid(shrink * mean)
     seen = min(exposure * chance, 1.0 - 1e-9) if exposure != 1.0 else chance
     # Of the outcome's information about the logit, a slot that is seldom looked at carries less.

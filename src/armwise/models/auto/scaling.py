@@ -10,7 +10,7 @@ from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.state import State
 from armwise.compiled.table import Table, add, find
 from armwise.features.encoder import Features, append
-from armwise.features.keys import KIND_BITS, TAG, pair_key
+from armwise.features.keys import ELEMENT, KIND_BITS, TAG, pair_key
 
 CLIP = 5.0
 MAX_NUMBERS = 1_000_000  # further numeric features are used as they come, clipped
@@ -18,18 +18,23 @@ BINNED_NUMBERS = 64
 BIN_SAMPLES = 63
 BIN_WIDTHS = (32, 8)  # in half-ranks among the samples: 4 coarse bins and 16 fine ones
 _SETTLED = 32  # values after which a feature's being sparse is no longer reconsidered
+_REFRESH = 8  # and after which its scale is renewed only this often
+_LEEWAY = 4.0
 _COUNT, _MEAN, _SQUARES, _FIRST, _SPARSE, _SHIFT, _SCALE = range(7)
 
 
 class Scaler(State):
     """Categories, and numbers that have only been 0 or 1, are left alone. Other numbers are standardised;
-    those that most events lack are scaled but not centred, since for them absent means 0.
+    those that most events lack are scaled but not centred, since for them absent means 0. The elements of a
+    vector keep their relative sizes within a factor of two, since an embedding's large ones matter more.
     """
 
     numbers: Table
     moments: Floats2
     samples: Floats2  # by number: its first values, sorted, which are the edges of its bins
     events: int
+    elements: int
+    log_variance: float  # the running mean over vectors' elements
     energy: float  # the running mean of a scaled vector's squared length
     numeric_energy: float  # the same, for the part that comes from standardised numbers
     shrink: float  # brings scaled vectors to about unit length
@@ -71,9 +76,16 @@ def _count_number(scaler: Scaler, row: int, value: float) -> None:
     moments[_SQUARES] += step * (value - moments[_MEAN])
     if count <= _SETTLED:
         moments[_SPARSE] = 2.0 * count < scaler.events - moments[_FIRST] + 1.0
-    moments[_SHIFT] = 0.0 if moments[_SPARSE] else moments[_MEAN]
-    variance = moments[_SQUARES] / count + (moments[_MEAN] - moments[_SHIFT]) ** 2
-    moments[_SCALE] = 1.0 / math.sqrt(variance) if variance > 1e-200 else 0.0
+    variance = moments[_SQUARES] / count + (moments[_MEAN] ** 2 if moments[_SPARSE] else 0.0)
+    if count > _SETTLED and int(count) % _REFRESH != 0:
+        return
+    moments[_SHIFT], moments[_SCALE] = 0.0 if moments[_SPARSE] else moments[_MEAN], 0.0
+    if variance > 1e-200:
+        if scaler.numbers.keys[row] & KIND_BITS == ELEMENT:
+            scaler.elements += 1
+            scaler.log_variance += (math.log(variance) - scaler.log_variance) / min(scaler.elements, 1000)
+            variance = min(max(math.exp(scaler.log_variance), variance / _LEEWAY), variance * _LEEWAY)
+        moments[_SCALE] = 1.0 / math.sqrt(variance)
 
 
 @kernel
