@@ -33,7 +33,8 @@ FIRST_REVIEW = 4096
 LEAST_GAIN = 0.005  # the share of the loss that a part must save between reviews
 _LEAST_LOSS = 500.0  # before which a review could not tell: rewards are too rare, or too easy to predict
 LEAST_WEIGHT = 0.01
-_STACK_WIDTH = 2 + CLUES
+_STACK_WIDTH = 2 + EXPERTS + CLUES
+_LOGIT_CLUE = 0.2  # the stack's prior deviation for the weight of a learner's logit
 _POOL, _BLEND, _STACK = range(3)
 
 
@@ -50,7 +51,7 @@ class Refinement(State):
 
     def __init__(self) -> None:
         super().__init__(dense=Dense(), neighbours=Neighbours(), stack=Regressions(1.0, "model"), losses=np.zeros(3))
-        self.has_dense, self.has_neighbours, self.next_review, self.clues = True, True, FIRST_REVIEW, np.zeros(LANES)
+        self.has_dense, self.has_neighbours, self.next_review, self.clues = True, True, FIRST_REVIEW, np.zeros(2 * LANES)
 
     def drop_dense(self, _: int) -> None:
         self.has_dense, self.has_neighbours, self.dense, self.neighbours = False, False, Dense(), Neighbours()
@@ -81,9 +82,9 @@ def _deviance(logit: float, outcome: Outcome) -> float:
 
 
 @inline
-def _fill_clues(refinement: Refinement, logit: float, column: int) -> None:
-    refinement.clues[0], refinement.clues[1] = 0.5, 0.1 * logit
-    write_clues(refinement.neighbours, column, refinement.clues, 2)
+def _fill_clues(refinement: Refinement, pool_logit: float, column: int) -> None:
+    refinement.clues[0], refinement.clues[1] = 0.5, _LOGIT_CLUE * pool_logit
+    write_clues(refinement.neighbours, column, refinement.clues, 2 + EXPERTS)
 
 
 @kernel
@@ -103,9 +104,10 @@ def refine(
                 dense, dense.experts[expert], event.keys[candidate], usual, weight > LEAST_WEIGHT
             )
             logit += weight * moderation(variance) * mean
+            refinement.clues[2 + expert] = _LOGIT_CLUE * mean
             deviation += weight * moderation(variance) * math.sqrt(variance)
         if neighbours.count > 0:
-            _fill_clues(refinement, logit, pool.actions.wanted[candidate])
+            _fill_clues(refinement, center[candidate], pool.actions.wanted[candidate])
             logit += dot(refinement.stack.weights[0], refinement.clues, _STACK_WIDTH)
         center[candidate], spread[candidate] = logit, deviation
 
@@ -149,12 +151,12 @@ def learn_refinement(
     for expert in range(EXPERTS):
         mean, variance, loss = learn_expert(dense, dense.experts[expert], table.keys[column], usual, outcome)
         logit += weights[1 + expert] * moderation(variance) * mean
-        committee.losses[LANES + expert] = loss
+        committee.losses[LANES + expert], refinement.clues[2 + expert] = loss, _LOGIT_CLUE * mean
     refinement.losses[_POOL] += _deviance(pool_logit, outcome)
     refinement.losses[_BLEND] += _deviance(logit, outcome)
     if refinement.has_neighbours:
         search(neighbours, dense.vector, width_of(dense), table.rows)
-        _fill_clues(refinement, logit, column)
+        _fill_clues(refinement, pool_logit, column)
         row = open_regression(refinement.stack, 1, _STACK_WIDTH)
         logit = learn_logistic(refinement.stack, row, refinement.clues, _STACK_WIDTH, logit, outcome)[0]
         # A full memory takes in surprising events, and a tenth of the rest.
