@@ -57,7 +57,11 @@ def top_ten(calls=500):
         }
     )
     return [
-        {"contender": name, "µs a call": f"{taken / calls * 1e6:.0f}", "cost × NumPy": f"{taken / seconds['NumPy']:.2f}"}
+        {
+            "contender": name,
+            "µs a call": f"{taken / calls * 1e6:.0f}",
+            "cost × NumPy": f"{taken / seconds['NumPy']:.2f}",
+        }
         for name, taken in seconds.items()
     ]
 

@@ -5,6 +5,7 @@ import numpy as np
 from armwise.compiled.arrays import Ints, Ints2
 from armwise.compiled.calls import call_python, reserve
 from armwise.compiled.kernel import inline, kernel
+from armwise.compiled.lanes import prefetch
 from armwise.compiled.state import State
 
 
@@ -44,6 +45,11 @@ def _bucket(buckets: Ints2, key: int) -> int:
     while buckets[at, 0] != key and buckets[at, 0] != 0:
         at = (at + 1) & mask
     return at
+
+
+@inline
+def prefetch_key(table: Table, key: int) -> None:
+    prefetch(table.buckets, (_home(key, len(table.buckets) - 1), 0))
 
 
 @inline

@@ -68,7 +68,7 @@ class ColumnTable(State):
 
 
 @inline
-def _entry_of(entries: SmallInts2, start: int, capacity: int, column: int) -> int:
+def entry_of(entries: SmallInts2, start: int, capacity: int, column: int) -> int:
     """Where a column is or belongs in a row; if the row is full and lacks it, some other column's entry."""
     mask = capacity - 1
     at = column & mask
@@ -82,7 +82,7 @@ def _entry_of(entries: SmallInts2, start: int, capacity: int, column: int) -> in
 @inline
 def find_cell(grid: Grid, row: int, column: int) -> int:
     """The cell, or -1."""
-    at = _entry_of(grid.entries, grid.heads[row, START], grid.heads[row, CAPACITY], column)
+    at = entry_of(grid.entries, grid.heads[row, START], grid.heads[row, CAPACITY], column)
     return int(np.int64(grid.entries[at, CELL])) if grid.entries[at, COLUMN] == column + 1 else -1
 
 
@@ -129,7 +129,7 @@ def _move_row(grid: Grid, row: int, capacity: int) -> None:
     entries, old_start, old_capacity = grid.entries, grid.heads[row, START], grid.heads[row, CAPACITY]
     for old in range(old_start, old_start + old_capacity):
         if entries[old, COLUMN] != 0:
-            at = _entry_of(entries, start, capacity, entries[old, COLUMN] - 1)
+            at = entry_of(entries, start, capacity, entries[old, COLUMN] - 1)
             entries[at, COLUMN], entries[at, CELL] = entries[old, COLUMN], entries[old, CELL]
     _give_block(grid, old_start, old_capacity)
     grid.heads[row, START], grid.heads[row, CAPACITY] = start, capacity
@@ -165,7 +165,7 @@ def add_cell(grid: Grid, row: int, column: int) -> int:
         cell = grid.cells_used
         reserve(grid, "cells", cell + 1)
         grid.cells_used += 1
-    at = _entry_of(grid.entries, grid.heads[row, START], grid.heads[row, CAPACITY], column)
+    at = entry_of(grid.entries, grid.heads[row, START], grid.heads[row, CAPACITY], column)
     grid.entries[at, COLUMN], grid.entries[at, CELL] = column + 1, cell
     grid.heads[row, FILLED] += 1
     return int(cell)

@@ -25,10 +25,15 @@ class Dense(State):
     def __init__(self) -> None:
         super().__init__(columns=Table(), experts=[Regressions(1 / prior, "action") for prior in PRIORS])
 
-    def stretch(self, factor: float, shift: float) -> None:
-        for expert in self.experts:
-            expert.weights *= factor
-            expert.weights[expert.owners.held(), :1] += shift
+
+@kernel
+def stretch_dense(dense: Dense, factor: float, shift: float) -> None:
+    for index in range(len(dense.experts)):
+        expert = dense.experts[index]
+        for row in range(expert.owners.rows):
+            for place in range(expert.weights.shape[1]):
+                expert.weights[row, place] *= factor
+            expert.weights[row, 0] += shift * (expert.owners.keys[row] != 0)
 
 
 @inline

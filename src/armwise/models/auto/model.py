@@ -4,12 +4,22 @@ import math
 from dataclasses import dataclass
 
 from armwise.compiled.arrays import Floats
-from armwise.compiled.calls import call_python, reserve
+from armwise.compiled.calls import reserve
 from armwise.compiled.kernel import inline, kernel
-from armwise.compiled.lanes import LANES, load, total
+from armwise.compiled.lanes import LANES, load, store, total
 from armwise.features.event import Event
 from armwise.models.auto.committee import EXPERTS, Committee, count_losses, reweigh
-from armwise.models.auto.pool import LAST_SEEN, TRIALS, Pool, close_lesson, open_lesson, predict_pool
+from armwise.models.auto.dense import stretch_dense
+from armwise.models.auto.pool import (
+    LAST_SEEN,
+    TRIALS,
+    Pool,
+    close_lesson,
+    keep_pool_up,
+    needs_upkeep,
+    open_lesson,
+    predict_pool,
+)
 from armwise.models.auto.refinement import Refinement, admit, is_active, learn_refinement, refine
 from armwise.models.auto.rewards import (
     Outcome,
@@ -28,6 +38,7 @@ PATIENT_TRIALS = 20.0  # per candidate
 STALE_EVENTS = 10_000.0
 HOPE = 3.0
 COUNT_BONUS = 0.5
+_NOTABLE_SHRINKAGE = 0.05
 
 
 class Auto(Model):
@@ -36,18 +47,13 @@ class Auto(Model):
     pool: Pool
     committee: Committee
     refinement: Refinement
-    pending_factor: float
-    pending_shift: float
+    shrinkage: float  # how much the pool's weights have yet to shrink, as the range of rewards has widened
     known: Floats
-    scratch = ("outcome", "pending_factor", "pending_shift", "known")
+    scratch = ("outcome", "known")
 
     def __init__(self) -> None:
         super().__init__(_predict, _learn, link=LOGISTIC, floor=FIRST_FLOOR, rewards=Rewards(), outcome=Outcome())
         self.pool, self.committee, self.refinement = Pool(), Committee(), Refinement()
-
-    def stretch(self, _: int) -> None:
-        self.pool.stretch(self.pending_factor, self.pending_shift)
-        self.refinement.dense.stretch(self.pending_factor, self.pending_shift)
 
     def forget_actions(self, keys: list[int]) -> None:
         self.refinement.neighbours.forget(self.pool.forget_actions(keys), 0)
@@ -69,7 +75,7 @@ class AutoRecipe:
 @kernel
 def believe(model: Auto, event: Event, center: Floats, spread: Floats) -> None:
     """Write each candidate's expected logit and its standard deviation."""
-    common = predict_pool(model.pool, event, model.committee.mix, center, spread)
+    common = predict_pool(model.pool, event, center, spread)
     for candidate in range(len(center)):
         shrink = moderation(spread[candidate] + common)
         center[candidate] *= shrink
@@ -83,8 +89,9 @@ def _turn_into_bonuses(model: Auto, center: Floats, spread: Floats) -> None:
     """Learned priors can be too narrow for a rare, very good action; so its count of trials adds a bonus too."""
     reserve(model, "known", len(center))
     columns, history, known, trials = model.pool.actions.wanted, model.pool.history, model.known, 0.0
-    share, hope, now = usual_share(model.rewards), usual_logit(model.rewards), model.pool.context_scaler.events
-    worth = share * (1.0 - share) / model.rewards.dispersion * STALE_EVENTS
+    share, hope, now = usual_share(model.rewards), usual_logit(model.rewards), model.pool.scaler.events
+    # What a disappointing trial tells: more, the more was expected of it.
+    worth = share * max(share, 1.0 - share) / model.rewards.dispersion * STALE_EVENTS
     for candidate in range(len(center)):
         column, known[candidate] = columns[candidate], 0.0
         if column >= 0:
@@ -105,14 +112,26 @@ def _predict(model: Auto, event: Event, center: Floats, spread: Floats) -> None:
 
 
 @kernel
+def _stretch(model: Auto, factor: float, shift: float) -> None:
+    """Turn every logit into factor·logit + shift. Changes that hardly matter wait, since a pass is costly."""
+    pool = model.pool
+    store(pool.intercept, (0, 0), load(pool.intercept, (0, 0)) * factor + shift)
+    stretch_dense(model.refinement.dense, factor, shift)
+    model.shrinkage = 1.0 - (1.0 - model.shrinkage) * factor
+    if model.shrinkage > _NOTABLE_SHRINKAGE:
+        keep_pool_up(pool, model.committee.mix, 1.0 - model.shrinkage)
+        model.shrinkage = 0.0
+
+
+@kernel
 def _learn(model: Auto, event: Event, candidate: int, reward: float, exposure: float) -> float:
     pool, rewards, committee, outcome = model.pool, model.rewards, model.committee, model.outcome
-    model.pending_factor, model.pending_shift = widen_range(rewards, reward)
-    if model.pending_factor != 1.0 or model.pending_shift != 0.0:
-        call_python(model, "stretch", 0)
+    factor, shift = widen_range(rewards, reward)
+    if factor != 1.0 or shift != 0.0:
+        _stretch(model, factor, shift)
     outcome.share, outcome.exposure = (reward - rewards.low) / rewards.span, exposure
     outcome.dispersion = rewards.dispersion
-    column, mix, learners = open_lesson(pool, event, candidate), load(committee.mix, 0), LANES
+    column, mix, learners = open_lesson(pool, event, candidate), load(pool.actions.mix, 0), LANES
     logit = total(load(pool.belief, (0, 0)) * mix) * moderation(total(load(pool.belief, (1, 0)) * mix))
     admit(model.refinement, pool)
     if is_active(model.refinement):
@@ -128,5 +147,7 @@ def _learn(model: Auto, event: Event, candidate: int, reward: float, exposure: f
         # Uniform draws cost most where rewards are predictable, and a long log needs fewer of them.
         unexplained = min(rewards.noise / rewards.variance, 1.0) if rewards.variance > 0.0 else 1.0
         model.floor = LEAST_FLOOR + (FIRST_FLOOR - LEAST_FLOOR) * unexplained**2 / math.sqrt(1 + rewards.count / 1000)
+    if needs_upkeep(pool):
+        keep_pool_up(pool, committee.mix, 1.0)
     model.low, model.span = rewards.low, rewards.span
     return rewards.low + rewards.span * chance

@@ -1,51 +1,84 @@
 """Weights of eight diagonal Bayesian regressions, which run side by side as vector lanes.
 
 Every weight belongs to a pair: on the left a constant, a context feature, a bin or the user; on the right an
-action's id or an item feature. A cell holds the pair's eight means, then its eight variances.
+action's id, an item feature, or nothing. A cell holds the pair's eight means, then its eight variances.
+Choosing never reads cells: each has a summary, averaged over the lanes, that lies beside its row's entries.
 """
 
 import numpy as np
 
-from armwise.compiled.arrays import Floats2, Ints, Singles, Singles2, Singles3, SmallInts
+from armwise.compiled.arrays import Floats2, Ints, Ints2, Singles, Singles2, Singles3, SmallInts
 from armwise.compiled.calls import reserve
 from armwise.compiled.kernel import inline, kernel
-from armwise.compiled.lanes import LANES, Lanes, larger, load, repeat, store
+from armwise.compiled.lanes import LANES, Lanes, larger, load, prefetch, store, total
 from armwise.compiled.state import State
-from armwise.compiled.table import find
+from armwise.compiled.table import add, find, prefetch_key, row_of
 from armwise.features.encoder import Features
-from armwise.models.grid import CAPACITY, CELL, COLUMN, START, ColumnTable, Grid, add_cell, find_cell, prune, use_row
+from armwise.models.grid import (
+    CAPACITY,
+    CELL,
+    COLUMN,
+    FILLED,
+    START,
+    ColumnTable,
+    Grid,
+    add_cell,
+    drop_row,
+    entry_of,
+    prune,
+    use_row,
+)
 
-CONSTANT, CONTEXT, BIN, USER = range(4)
+CONSTANT, CONTEXT, BIN, USER, GROUPS = range(5)
 MAX_CONTEXT_CELLS = 8_000_000
+_CACHED_ROWS = 4096
+
+
+class Weights(State):
+    grid: Grid
+    groups: SmallInts  # by row
+    means: Singles  # by entry: the summary's mean
+    savings: Singles  # by entry: how far the summary's variance is below the prior
+
+    def forget(self, key: int) -> None:
+        row = row_of(self.grid.rows, key)
+        if row >= 0:
+            start, capacity = self.grid.heads[row, [START, CAPACITY]]
+            self.means[start : start + capacity] = self.savings[start : start + capacity] = 0
+            drop_row(self.grid, key)
 
 
 class Side(State):
     """The weights whose right half is an action's id, or those whose right half is an item feature."""
 
     columns: ColumnTable
-    shared: Grid
-    personal: Grid
-    priors: Singles2  # by left group and lane
+    shared: Weights
+    personal: Weights
+    priors: Singles2  # by kind and lane; the kind is the left group, plus GROUPS in the `common` column
     first_priors: Singles2
-    row_groups: SmallInts  # by row of `shared`
-    faded_at: Ints  # the events at which `shared` and `personal` last drifted
-    evidence: Singles3  # by group: the summed squared means, and how much of their priors the data has settled
-    wanted: Ints  # the columns of this event, -1 where there is none yet
+    common: int  # the column whose right half is nothing, so that it lifts all actions alike; or -1
+    mix: Singles  # the lanes' weights in the summaries
+    mixed_priors: Singles
+    wanted: Ints  # the distinct columns of this event, -1 where there is none yet
     count: int
-    places: SmallInts  # by column: its place in `wanted` plus one, and 0 between events
-    sums: Singles2  # by place: the weights' means summed over the left, then their variances
-    scratch = ("evidence", "wanted", "count", "places", "sums")
+    means: Singles  # by column plus one: summaries summed over the event's terms
+    savings: Singles
+    touched: Ints2  # for the event being learned: each pair's entry, cell and kind
+    touched_values: Singles
+    touches: int
+    evidence: Singles3
+    scratch = ("wanted", "count", "means", "savings", "touched", "touched_values", "touches", "evidence")
 
-    def __init__(self, priors: Floats2) -> None:
-        super().__init__(
-            columns=ColumnTable(), priors=priors, first_priors=priors, faded_at=[0, 0], sums=np.zeros((0, 2 * LANES))
-        )
-        self.evidence = np.zeros((len(priors), 3, LANES), np.float32)
-        self.shared, self.personal = Grid(2 * LANES, MAX_CONTEXT_CELLS), Grid(2 * LANES)
+    def __init__(self, priors: Floats2, add_common: int = 0) -> None:
+        super().__init__(priors=priors, first_priors=priors, mixed_priors=priors.mean(axis=1))
+        self.columns, self.mix = ColumnTable(), np.full(LANES, 1 / LANES, np.float32)
+        self.common = add(self.columns.table, add_common) if add_common else -1
+        self.shared, self.personal = Weights(grid=Grid(2 * LANES, MAX_CONTEXT_CELLS)), Weights(grid=Grid(2 * LANES))
+        self.touched, self.evidence = np.zeros((0, 3), np.int64), np.zeros((len(priors), 3, LANES), np.float32)
 
 
 class Terms(State):
-    """The left halves of one event, in the order of their groups."""
+    """The left halves of one event."""
 
     features: Features
     groups: SmallInts
@@ -56,110 +89,145 @@ class Terms(State):
 
 
 @inline
-def want(side: Side, column: int) -> int:
-    """Ask for a column's sums; returns its place. Asking twice gives one place."""
-    if column >= 0 and side.places[column] != 0:
-        return int(np.int64(side.places[column])) - 1
-    reserve(side, "wanted", side.count + 1)
-    side.wanted[side.count] = column
-    side.count += 1
-    if column >= 0:
-        side.places[column] = side.count
-    return side.count - 1
+def kind_of(side: Side, group: int, column: int) -> int:
+    return group + GROUPS * (column == side.common)
 
 
 @inline
-def begin(side: Side) -> None:
-    places, wanted = side.places, side.wanted
-    for place in range(side.count):
-        if wanted[place] >= 0:
-            places[wanted[place]] = 0
-    side.count = 0
-    reserve(side, "places", side.columns.table.rows)
+def summarise(side: Side, weights: Weights, entry: int, kind: int, mean: Lanes, variance: Lanes) -> None:
+    mix = load(side.mix, 0)
+    weights.means[entry] = total(mean * mix)
+    weights.savings[entry] = total((load(side.priors, (kind, 0)) - variance) * mix)
 
 
 @kernel
-def gather(side: Side, terms: Terms) -> None:
-    """Sum each wanted column's weights over the event's terms. Untouched pairs count with their prior."""
-    count, keys, values, groups, rows = side.count, terms.features.keys, terms.features.values, terms.groups, terms.rows
-    reserve(side, "sums", count + 1)
-    sums, wanted, places, untouched = side.sums, side.wanted, side.places, repeat(np.float32(0))
+def summarise_row(side: Side, weights: Weights, row: int) -> None:
+    grid, start = weights.grid, weights.grid.heads[row, START]
+    if len(weights.savings) < grid.entries_used + LANES:
+        reserve(weights, "means", grid.entries_used + LANES)
+        reserve(weights, "savings", grid.entries_used + LANES)
+    for entry in range(start, start + grid.heads[row, CAPACITY]):
+        column, cell = grid.entries[entry, COLUMN] - 1, grid.entries[entry, CELL]
+        weights.means[entry] = weights.savings[entry] = 0.0
+        if column >= 0:
+            mean, variance = load(grid.cells, (cell, 0)), load(grid.cells, (cell, LANES))
+            summarise(side, weights, entry, kind_of(side, weights.groups[row], column), mean, variance)
+
+
+@inline
+def _weights_of(side: Side, group: int) -> Weights:
+    return side.personal if group == USER else side.shared
+
+
+@inline
+def _find_rows(side: Side, terms: Terms) -> None:
+    """In a large grid every step of a look-up misses the cache, so each is started for all terms at once."""
+    count, keys, groups, rows = terms.features.count, terms.features.keys, terms.groups, terms.rows
+    is_large = side.shared.grid.rows.rows + side.personal.grid.rows.rows > _CACHED_ROWS
+    for term in range(count if is_large else 0):
+        prefetch_key(_weights_of(side, groups[term]).grid.rows, keys[term])
+    for term in range(count):
+        grid = _weights_of(side, groups[term]).grid
+        rows[term] = find(grid.rows, keys[term])
+        if is_large and rows[term] >= 0:
+            prefetch(grid.heads, (rows[term], 0))
+    for term in range(count if is_large else 0):
+        if rows[term] >= 0:
+            weights = _weights_of(side, groups[term])
+            start = weights.grid.heads[rows[term], START]
+            prefetch(weights.grid.entries, (start, 0))
+            prefetch(weights.means, start)
+            prefetch(weights.savings, start)
+
+
+@kernel
+def gather(side: Side, terms: Terms) -> tuple[float, float]:
+    """Sum the wanted columns' summaries over the terms. Returns an ordinary and the common column's prior sum."""
+    count, columns, values, groups = side.count, side.columns.table.rows, terms.features.values, terms.groups
+    reserve(side, "means", columns + 1 + LANES)
+    reserve(side, "savings", columns + 1 + LANES)
+    means, savings, wanted, rows, prior, common_prior = side.means, side.savings, side.wanted, terms.rows, 0.0, 0.0
     for term in range(terms.features.count):
-        untouched += load(side.priors, (groups[term], 0)) * (values[term] * values[term])
-        rows[term] = find((side.personal if groups[term] == USER else side.shared).rows, keys[term])
-    for place in range(count + 1):
-        store(sums, (place, 0), 0.0)
-        store(sums, (place, LANES), untouched)
+        prior += side.mixed_priors[groups[term]] * values[term] ** 2
+        common_prior += side.mixed_priors[kind_of(side, groups[term], 0)] * values[term] ** 2
+    _find_rows(side, terms)
+    # Columns that nobody wants collect rubbish, which spares the scans a test.
+    for at in range(count):
+        means[wanted[at] + 1] = savings[wanted[at] + 1] = 0.0
     for term in range(terms.features.count):
         if rows[term] < 0:
             continue
-        grid, row = side.personal if groups[term] == USER else side.shared, rows[term]
-        cells, entries, start, capacity = grid.cells, grid.entries, grid.heads[row, START], grid.heads[row, CAPACITY]
-        value = repeat(np.float32(values[term]))
-        square, prior = value * value, load(side.priors, (groups[term], 0))
-        if capacity <= 2 * count:
+        weights, value = _weights_of(side, groups[term]), np.float32(values[term])
+        entries, row_means, row_savings, square = weights.grid.entries, weights.means, weights.savings, value * value
+        start, capacity = weights.grid.heads[rows[term], START], weights.grid.heads[rows[term], CAPACITY]
+        if LANES <= capacity >= columns and columns <= 16 * count:
+            # A row with room for every column holds each at its own number.
+            for column in range(0, columns, LANES):
+                store(means, column + 1, load(means, column + 1) + load(row_means, start + column) * value)
+                store(savings, column + 1, load(savings, column + 1) + load(row_savings, start + column) * square)
+        elif capacity <= 4 * count:
             for entry in range(np.uint64(start), np.uint64(start + capacity)):
-                column = np.uint32(entries[entry, COLUMN])
-                if column != 0:
-                    place = np.uint32(places[np.uint64(column - 1)])
-                    _add(sums, place, cells, np.uint32(entries[entry, CELL]), value, square, prior)
+                means[np.uint32(entries[entry, COLUMN])] += row_means[entry] * value
+                savings[np.uint32(entries[entry, COLUMN])] += row_savings[entry] * square
         else:
-            for place in range(count):
-                cell = find_cell(grid, row, wanted[place]) if wanted[place] >= 0 else -1
-                if cell >= 0:
-                    _add(sums, np.uint32(place + 1), cells, np.uint32(cell), value, square, prior)
+            for at in range(count):
+                found = entry_of(entries, start, capacity, wanted[at]) if wanted[at] >= 0 else start
+                if entries[found, COLUMN] == wanted[at] + 1:
+                    means[wanted[at] + 1] += row_means[found] * value
+                    savings[wanted[at] + 1] += row_savings[found] * square
+    return prior, common_prior
 
 
 @inline
-def _add(sums: Singles2, at: int, cells: Singles2, cell: int, value: Lanes, square: Lanes, prior: Lanes) -> None:
-    # Row 0 of the sums takes what no candidate wants, which spares the scan a branch.
-    store(sums, (at, 0), load(sums, (at, 0)) + value * load(cells, (cell, 0)))
-    store(sums, (at, LANES), load(sums, (at, LANES)) + square * (load(cells, (cell, LANES)) - prior))
-
-
-@inline
-def sums_at(side: Side, place: int) -> tuple[Lanes, Lanes]:
-    return load(side.sums, (place + 1, 0)), larger(load(side.sums, (place + 1, LANES)), 0.0)
-
-
-class Touched(State):
-    """The cells that one event updates: where each is, and its feature's value."""
-
-    cells: Ints
-    values: Singles
-    groups: SmallInts
-    count: int
+def gathered(side: Side, column: int, prior: float) -> tuple[float, float]:
+    """A column's summed mean and variance; -1 is a column that has never been learned."""
+    at = np.uint64(column + 1)
+    return float(side.means[at]), max(prior - side.savings[at], 0.0)
 
 
 @kernel
-def touch(side: Side, terms: Terms, rights: Features, touched: Touched, belief: Singles2) -> None:
+def _open_cell(side: Side, weights: Weights, row: int, group: int, column: int) -> None:
+    reserve(weights, "groups", row + 1)
+    weights.groups[row] = group
+    grid, capacity, is_new = weights.grid, weights.grid.heads[row, CAPACITY], weights.grid.heads[row, FILLED] == 0
+    cell = add_cell(grid, row, column)
+    store(grid.cells, (cell, LANES), load(side.priors, (kind_of(side, group, column), 0)))
+    if is_new or grid.heads[row, CAPACITY] != capacity:
+        summarise_row(side, weights, row)
+
+
+@kernel
+def touch(side: Side, terms: Terms, rights: Features, belief: Singles2) -> None:
     """List, and make where new, the cells of all pairs; `rights` holds columns. Adds their sums to `belief`."""
-    prune(side.shared)
-    size = terms.features.count * rights.count
-    reserve(touched, "cells", size)
-    reserve(touched, "values", size)
-    reserve(touched, "groups", size)
-    keys, values, rows, at = terms.features.keys, terms.features.values, terms.rows, 0
-    for term in range(terms.features.count if rights.count else 0):
-        rows[term] = use_row(side.personal if terms.groups[term] == USER else side.shared, keys[term])
-        if terms.groups[term] != USER:
-            reserve(side, "row_groups", rows[term] + 1)
-            side.row_groups[rows[term]] = terms.groups[term]
-    mean, variance = load(belief, (0, 0)), load(belief, (1, 0))
+    prune(side.shared.grid)
+    side.touches = terms.features.count * rights.count
+    reserve(side, "touched", side.touches)
+    reserve(side, "touched_values", side.touches)
+    keys, values, groups, touched = terms.features.keys, terms.features.values, terms.groups, side.touched
+    columns, right_values, count, pair_values = rights.keys, rights.values, rights.count, side.touched_values
     for term in range(terms.features.count):
-        group = terms.groups[term]
-        grid = side.personal if group == USER else side.shared
-        for right in range(rights.count):
-            cell = find_cell(grid, rows[term], rights.keys[right])
-            if cell < 0:
-                cell = add_cell(grid, rows[term], rights.keys[right])
-                store(grid.cells, (cell, LANES), load(side.priors, (group, 0)))
-            value = np.float32(values[term] * rights.values[right])
-            touched.cells[at], touched.values[at], touched.groups[at] = cell, value, group
-            mean += load(grid.cells, (cell, 0)) * value
-            variance += load(grid.cells, (cell, LANES)) * (value * value)
-            at += 1
-    touched.count = at
+        group, weights, right = groups[term], _weights_of(side, groups[term]), 0
+        grid = weights.grid
+        row = use_row(grid, keys[term])
+        start, capacity = grid.heads[row, START], grid.heads[row, CAPACITY]
+        while right < count:
+            entry = entry_of(grid.entries, start, capacity, columns[right])
+            if grid.entries[entry, COLUMN] != columns[right] + 1:
+                _open_cell(side, weights, row, group, columns[right])
+                if grid.heads[row, CAPACITY] != capacity:
+                    # The row has moved, and with it the entries noted so far.
+                    start, capacity, right = grid.heads[row, START], grid.heads[row, CAPACITY], 0
+                continue
+            at, cell = term * count + right, grid.entries[entry, CELL]
+            prefetch(grid.cells, (cell, 0))
+            touched[at, 0], touched[at, 1], touched[at, 2] = entry, cell, kind_of(side, group, columns[right])
+            pair_values[at] = values[term] * right_values[right]
+            right += 1
+    mean, variance = load(belief, (0, 0)), load(belief, (1, 0))
+    for at in range(side.touches):
+        cells, value = _weights_of(side, touched[at, 2] & (GROUPS - 1)).grid.cells, pair_values[at]
+        mean += load(cells, (touched[at, 1], 0)) * value
+        variance += load(cells, (touched[at, 1], LANES)) * (value * value)
     store(belief, (0, 0), mean)
     store(belief, (1, 0), variance)
 
@@ -168,15 +236,18 @@ def touch(side: Side, terms: Terms, rights: Features, touched: Touched, belief: 
 def moved(mean: Lanes, variance: Lanes, value: float, steps: Singles2) -> tuple[Lanes, Lanes]:
     """One weight after an event; `steps` holds each lane's g and h."""
     gain = variance * value
-    variance = larger(variance - gain * gain * load(steps, (1, 0)), variance * 1e-3)
-    return mean + gain * load(steps, (0, 0)), variance
+    return mean + gain * load(steps, (0, 0)), larger(variance - gain * gain * load(steps, (1, 0)), variance * 1e-3)
 
 
 @kernel
-def move(side: Side, touched: Touched, steps: Singles2) -> None:
-    shared, personal = side.shared.cells, side.personal.cells
-    for at in range(touched.count):
-        cells, cell = personal if touched.groups[at] == USER else shared, touched.cells[at]
-        mean, variance = moved(load(cells, (cell, 0)), load(cells, (cell, LANES)), touched.values[at], steps)
+def move(side: Side, steps: Singles2) -> None:
+    touched, values = side.touched, side.touched_values
+    for at in range(side.touches):
+        entry, cell, kind = touched[at, 0], touched[at, 1], touched[at, 2]
+        weights = _weights_of(side, kind & (GROUPS - 1))
+        cells = weights.grid.cells
+        mean, variance = moved(load(cells, (cell, 0)), load(cells, (cell, LANES)), values[at], steps)
         store(cells, (cell, 0), mean)
         store(cells, (cell, LANES), variance)
+        summarise(side, weights, entry, kind, mean, variance)
+    side.touches = 0

@@ -51,7 +51,12 @@ class Refinement(State):
 
     def __init__(self) -> None:
         super().__init__(dense=Dense(), neighbours=Neighbours(), stack=Regressions(1.0, "model"), losses=np.zeros(3))
-        self.has_dense, self.has_neighbours, self.next_review, self.clues = True, True, FIRST_REVIEW, np.zeros(2 * LANES)
+        self.has_dense, self.has_neighbours, self.next_review, self.clues = (
+            True,
+            True,
+            FIRST_REVIEW,
+            np.zeros(2 * LANES),
+        )
 
     def drop_dense(self, _: int) -> None:
         self.has_dense, self.has_neighbours, self.dense, self.neighbours = False, False, Dense(), Neighbours()
@@ -115,11 +120,11 @@ def refine(
 @kernel
 def admit(refinement: Refinement, pool: Pool) -> None:
     """Give the opened event's features their places, or drop what they would make too costly."""
-    if not refinement.has_dense:
+    if not refinement.has_dense or pool.context.count + refinement.dense.columns.rows == 0:
         return
     actions, numbers = (
-        pool.actions.columns.table.rows - pool.actions.columns.table.free,
-        pool.context_scaler.numbers.rows,
+        pool.actions.columns.table.rows - pool.actions.columns.table.free - 1,
+        pool.scaler.numbers.rows,
     )
     if not fits_budget(refinement.dense, pool.context, actions, numbers):
         call_python(refinement, "drop_dense", 0)
@@ -147,7 +152,7 @@ def learn_refinement(
         committee.weights,
         pool.actions.columns.table,
     )
-    logit, events = weights[0] * pool_logit, pool.context_scaler.events
+    logit, events = weights[0] * pool_logit, pool.scaler.events
     for expert in range(EXPERTS):
         mean, variance, loss = learn_expert(dense, dense.experts[expert], table.keys[column], usual, outcome)
         logit += weights[1 + expert] * moderation(variance) * mean
