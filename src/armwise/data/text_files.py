@@ -77,7 +77,8 @@ def read_blocks(
         while True:
             try:
                 raw = file.read(size or BLOCK_BYTES)
-                text = rest + decoder.decode(raw, final=not raw).encode()
+                is_last = len(raw) < (size or BLOCK_BYTES)
+                text = rest + decoder.decode(raw, final=is_last).encode()
             except UnicodeError as error:
                 line += error.object[: error.start].count(b"\n") if isinstance(error, UnicodeDecodeError) else 0
                 raise _not_text(path, line, encoding) from None
@@ -87,7 +88,7 @@ def read_blocks(
                 progress.reach(path, os.lseek(file.fileno(), 0, os.SEEK_CUR) / max(path.stat().st_size, 1))
             if b"\0" in text:
                 raise _not_text(path, line + text[: text.index(b"\0")].count(b"\n"), encoding)
-            if not raw:
+            if is_last:
                 yield from [Block(text.removesuffix(b"\n") + b"\n", line)] if text else []
                 return
             cut = text.rfind(b"\n") + 1
