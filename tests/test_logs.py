@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from armwise.data import text_files
-from armwise.data.logs import ordering, vw
+from armwise.data.logs import join, ordering, vw
 from armwise.data.logs.opening import LogOptions, open_log
 from armwise.features.encoder import Encoder
 from armwise.features.frames import encode_records
@@ -204,7 +204,38 @@ def test_the_join_equals_a_direct_search(shown, bought):
     for user, time in bought:
         if earlier := [at for at, row in enumerate(ordered) if row[0] == user and time - 5 <= row[1] <= time]:
             expected[earlier[-1]] += 1
-    assert column(read(impressions, rewards=purchases, on="user", window="5s"), "rewards") == expected
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(join, "_IMPRESSIONS_AT_ONCE", 4)
+        log = read(impressions, rewards=purchases, on="user", window="5s", time_format="seconds")
+    assert column(log, "rewards") == expected
+
+
+def test_a_window_needs_the_unit_of_counted_time():
+    shown = pl.DataFrame({"date": [45_292.5], "user": 1, "action": 1})
+    options = {"rewards": pl.DataFrame({"date": ["2024-01-02 11:00"], "user": 1}), "on": "user", "window": "1d"}
+    with pytest.raises(ValueError, match="--time-format seconds, days or excel"):
+        read(shown, **options)
+    assert column(read(shown, **options, time_format="excel"), "rewards") == [1]
+
+
+def test_honest_columns_are_kept():
+    generator = np.random.default_rng(2)
+    cities = pl.Series(generator.integers(700, size=4000)).cast(pl.String) + "x"
+    frame = clicks(4000).with_columns(click=generator.random(4000) < 0.5, city=cities, trend=np.arange(4000))
+    assert read(frame).cautions == []
+
+
+def test_usual_names_with_other_meanings(write):
+    log = read(write("date,time,position,arm,click\n2024-01-01,10:00,left,Tea,0\n2024-01-01,9:30,top,tea,1\n"))
+    assert column(log, "context") == [{"position=top": 1}, {"position=left": 1}]
+    assert "look alike" in log.cautions[0]
+    assert column(read(write("time,arm,click\nmorning,a,0\n")), "context") == [{"time=morning": 1}]
+
+
+def test_sorting_mixes_listed_and_described_candidates(write):
+    write('{"time": 2, "action": "a", "reward": 0, "candidates": ["a", "b"]}', "1.jsonl")
+    path = write('{"time": 1, "action": "c", "reward": 0, "candidates": {"c": {"x": 1}}}', "2.jsonl")
+    assert column(read(path.parent), "pool") == [["c"], ["a", "b"]]
 
 
 words = st.text("abé_", min_size=1, max_size=3)

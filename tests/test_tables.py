@@ -14,6 +14,7 @@ import armwise
 from armwise.data import text_files
 from armwise.data.cells import read_numbers
 from armwise.data.exports import write_table
+from armwise.data.graphs import friend_keys
 from armwise.data.item_tables import item_features
 from armwise.data.rows import Rows
 from armwise.data.tables import Dialect, Table
@@ -73,6 +74,7 @@ def test_another_encoding_is_asked_for_by_name(tmp_path, encoding):
         ("t.csv", b"a,a\n1,2\n", "'a' appears twice"),
         ("t.csv", b"a,b\n1,2\n\n1,2,3\n1,2\n1,2\n", "line 4: 3 cells"),
         ("t.csv", b'a,b\n1,2\n1,"2\n3,4\n', "line 3: a quotation mark opens"),
+        ("t.csv", b"a,b\nx,2\nTotal,2\n", "line 3.*footer"),
         ("t.csv.gz", gzip.compress(b"a,b\n1,2\n")[:-9], "not a whole gzip"),
         ("t.jsonl", b'{"a": 1}\n\n{"a": \n', "line 3"),
         ("t.parquet", b"a,b\n", "cannot be read as Parquet"),
@@ -166,6 +168,7 @@ def test_exports_keep_formulas_from_running(tmp_path):
     for name in ("out.csv", "out.jsonl.gz", "out.parquet"):
         assert write_table([frame[:2], frame[2:]], tmp_path / name) == 5
     assert (tmp_path / "out.csv").read_text() == "'=id,score\n'=1+1,-1.5\n'@x,-1.5\n-7,-1.5\n<script>,-1.5\n,-1.5\n"
+    assert Table(tmp_path / "out.csv").whole().frame.to_series().equals(frame.to_series())
     assert pl.read_parquet(tmp_path / "out.parquet").equals(frame)
     assert pl.read_ndjson(tmp_path / "out.jsonl.gz").equals(frame)
 
@@ -180,6 +183,27 @@ def test_a_failed_export_leaves_the_earlier_file(tmp_path, name):
     with pytest.raises(ValueError, match="midway"):
         write_table(frames(), tmp_path / name)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+@pytest.mark.parametrize("header", ["", "user friend\n"])
+def test_an_edge_list_needs_no_header(tmp_path, header):
+    (tmp_path / "edges.txt").write_text(header + "1 2\n3 4\n")
+    assert friend_keys(tmp_path / "edges.txt").tolist() == friend_keys([(1, 2), (3, 4)]).tolist()
+
+
+def test_a_workbook_with_several_sheets(tmp_path):
+    import xlsxwriter
+
+    for rows in (9, 2):
+        with xlsxwriter.Workbook(tmp_path / f"{rows}.xlsx") as book:
+            book.add_worksheet("About").write_column(0, 0, ["Notes", "none"])
+            book.add_worksheet("Data").write_column(2, 0, ["id", *range(rows)])
+    table = Table(tmp_path / "9.xlsx")
+    assert table.whole().lines.tolist() == list(range(4, 13))
+    assert "'Data'" in next(iter(table.notes))
+    with pytest.raises(ValueError, match="--sheet"):
+        Table(tmp_path / "2.xlsx").whole()
+    assert len(Table(tmp_path / "2.xlsx", Dialect(sheet="Data")).whole()) == 2
 
 
 def test_items_and_graphs_name_their_bad_cells(tmp_path):

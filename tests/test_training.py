@@ -40,7 +40,7 @@ def test_fit_equals_observing_each_row_and_recommend_equals_choose(tmp_path, pol
     taught.set_items(ITEMS)
     for row in clicks().iter_rows(named=True):
         taught.observe(row.pop("action"), row.pop("reward"), user=row.pop("user"), context=row)
-    picks = fitted.recommend(VISITS.select("age", "user", Segment="segment"), k=9)
+    picks = fitted.recommend(VISITS.select("age", "user", Segment="segment", email=pl.lit("a@b")), k=9)
     assert picks.columns == ["row", "user", "rank", "action", "score"]
     assert picks.filter(rank=1)["action"].to_list() == ["x", "=y"]
     assert fitted.engine.turn == 0

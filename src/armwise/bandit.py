@@ -189,11 +189,12 @@ class Bandit:
         Other threads wait until it ends.
         """
         rounds, opened = whole_number("rounds", rounds, 1, MAX_ROUNDS), self.open_log(log, **options)
+        rounds = rounds if any(model.revisit_at for model in self.engine.models) else 1
         with self._lock:
             before = copy.deepcopy(self._contents())
             try:
                 self._adopt(opened)
-                for done in range(rounds if any(model.revisit_at for model in self.engine.models) else 1):
+                for done in range(rounds):
                     for batch in ahead(opened.batches()):
                         self._absorb(batch, again=done > 0)
                         if progress:
@@ -234,7 +235,8 @@ class Bandit:
         k, chosen = whole_number("k", k, 1, MAX_SLOTS), LogOptions.of(options, situations.OPTIONS)
         with self._lock:
             items = self._offer.catalog.everything() or dict.fromkeys(self.engine.ledger.ids.values())
-            rows = situations.Situations(table, chosen, self.engine.encoder, items)
+            has_learned = self.events > 0 and not self.engine.runs_python
+            rows = situations.Situations(table, chosen, self.engine.encoder, items, has_learned)
         for frame in recommendations(self.engine, self._lock, rows, k, explore):
             if progress:
                 progress(rows.table.progress.share)

@@ -35,7 +35,7 @@ FLAGS = {
     "default_reward": _flag("NUMBER", "What an empty reward cell stands for.", float),
     "encoding": _flag("NAME", "The text's encoding, such as cp1252 or utf-16. [default: utf-8]"),
     "decimal": _flag("MARK", "The decimal mark, . or , where numbers such as 1,234 do not tell."),
-    "time_format": _flag("FORMAT", "day-first, month-first, or a pattern such as '%d.%m.%y %H:%M'."),
+    "time_format": _flag("FORMAT", "day-first, month-first, seconds, days, excel, or a pattern such as %d.%m.%y"),
     "sheet": _flag("NAME", "The sheet of a workbook."),
 }
 

@@ -21,6 +21,7 @@ class ContextReader:
     def __init__(self, categorical: Iterable[str] = (), left_out: Iterable[str] = ()) -> None:
         self.categorical = list(categorical)  # grows by the columns of text in which some cells look like numbers
         self.left_out = set(left_out)  # columns, and keys of the column `context`
+        self.quoted_numbers: list[str] = []  # columns of text in a typed table that may be meant as numbers
         self.kinds: dict[str, str] = {}
 
     def typed(self, rows: Rows) -> pl.DataFrame:
@@ -64,6 +65,7 @@ class ContextReader:
                 return NUMBER
         if not text.cast(pl.Float64, strict=False).is_null().all():
             self.categorical.append(name)
+            self.quoted_numbers += [name] if spells_numbers(text) >= _MOSTLY else []
         return CATEGORY
 
     def _located(self, rows: Rows, encoder: Encoder) -> ValueError | None:

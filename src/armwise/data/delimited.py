@@ -38,6 +38,9 @@ def read_delimited(path: Path, encoding: str | None, header: bool, note: Note, p
     for block in itertools.chain([first], blocks):
         block = Block(rest.text + block.text, rest.first_line) if rest.text else block
         frame, lines, rest = _parse(block, separator, len(names), path)
+        if b"'" in block.text and re.search(rb"'[=+\-@]", block.text):
+            # The apostrophe with which exports keep a spreadsheet from running a cell is no part of it.
+            frame = frame.select(pl.all().str.replace(r"^'([=+\-@])", "$1"))
         rows = text_rows(frame, names, lines, str(path), "line", is_padded=b" " in block.text or b'""' in block.text)
         if block is first and (separator != "," or b'"' in block.text):
             decimal = decimal_mark(rows.frame.head(1000))
@@ -67,7 +70,8 @@ def find_header(records: Sequence[Sequence[str]], header: bool, file: str, note:
     for name, count in Counter(names).items():
         if count > 1:
             raise ValueError(
-                f"{file}: the column {name!r:.60} appears twice; rename one, or add a header if the first line is data"
+                f"{file}: the column {name!r:.60} appears twice; rename one, or "
+                "if the first line is data, add a header (simulate takes --no-header)"
             )
     return at, names
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from armwise.compiled.arrays import Ints2
 from armwise.data.cells import read_ids
-from armwise.data.tables import Table
+from armwise.data.tables import Dialect, Table
 from armwise.engine.catalog import plain_id
 from armwise.features.frames import encode_ids, is_frame
 
@@ -27,6 +27,10 @@ def friend_keys(graph: Any) -> Ints2:
         return graph.keys
     if is_frame(graph) or isinstance(graph, str | os.PathLike):
         rows = Table(graph).whole()
+        names = rows.frame.columns[:2]
+        # Edge lists often have no header: then the first line holds ids, like the others.
+        if rows.is_text and any(name.isdigit() or name in rows.frame[other] for name in names for other in names):
+            rows = Table(graph, Dialect(header=False)).whole()
         edges = pl.DataFrame([read_ids(rows, name) for name in rows.frame.columns[:2]])
         for users in edges:
             rows.refuse(users.is_null(), users.name, "names no user: every edge needs two")

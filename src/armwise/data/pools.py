@@ -2,6 +2,7 @@
 
 import copy
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -17,7 +18,6 @@ from armwise.features.batch import spans_of
 from armwise.features.encoder import Encoder
 from armwise.features.frames import factorised
 from armwise.features.items import ActionId, Items
-from armwise.features.wire import pack
 
 FIRST_APPEARANCE = (
     "The log lists no candidates, so each event's are taken to be all the actions shown up to then: "
@@ -60,17 +60,25 @@ class Pools:
         spans[:, 1] = np.maximum(np.maximum.accumulate(shown) + 1, before)
         return Pooled(self._items, spans, np.arange(1, self._items.count)), shown
 
+    def look_alikes(self) -> tuple[str, str] | None:
+        """Two of the actions so far that differ only in letter case, spacing or Unicode form."""
+        seen: dict[str, str] = {}
+        for text in self._places:
+            if (other := seen.setdefault(unicodedata.normalize("NFKC", text).casefold().strip(" ."), text)) != text:
+                return other, text
+        return None
+
     def given(self, rows: Rows, name: str, encoder: Encoder) -> Pooled:
         """Pools from a column that `read_candidates` has read."""
         column = rows.frame[name]
         if column.dtype == pl.String:
             offers = _decoded(rows, name)
             try:
-                return self.described(offers, encoder)
+                return self._described_pools(offers, encoder)
             except ValueError:
                 for index, offer in enumerate(offers):
                     try:
-                        self.described([offer], self._encoder)
+                        self._described_pools([offer], encoder)
                     except ValueError as error:
                         raise rows.fault(index, name, str(error)) from None
                 raise
@@ -78,13 +86,14 @@ class Pools:
         offsets = np.concatenate([[0], np.cumsum(column.list.len().to_numpy(), dtype=np.int64)])
         return Pooled(Items.of(dict(map(self._item, distinct)), encoder), spans_of(offsets), codes + 1)
 
-    def described(self, offers: Sequence[Mapping[str, Any]], encoder: Encoder) -> Pooled:
-        """Pools from mappings of id to features. An item takes a row for each description that it has had."""
+    def _described_pools(self, offers: Sequence[Mapping[str, Any]], encoder: Encoder) -> Pooled:
+        """Pools from mappings of id to JSON. An item takes a row for each description that it has had."""
         found: dict[tuple[str, bytes], int] = {}
-        rows = [found.setdefault((text, pack(offer[text])), len(found) + 1) for offer in offers for text in offer]
-        items, run, nothing = Items(), dict[ActionId, Any](), (pack(None), pack({}))
-        for text, packed in found:
-            action, features = self._item(text) if packed in nothing else (self._id(text), msgspec.Raw(packed))
+        rows = [found.setdefault((text, bytes(offer[text])), len(found) + 1) for offer in offers for text in offer]
+        items, run = Items(), dict[ActionId, Any]()
+        for text, description in found:
+            action, stored = self._item(text)
+            features = msgspec.json.decode(description) or stored
             if action in run:
                 items.extend(run, encoder)
                 run = {}
@@ -152,12 +161,12 @@ def _split(text: pl.Series) -> pl.Series:
 
 def _decoded(rows: Rows, name: str) -> list[dict[str, Any]]:
     (distinct, codes), offers = factorised(rows.frame[name]), []
-    decoder = msgspec.json.Decoder(dict[str, Any] | list[str | int])
+    decoder = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[str | int])
     for code, text in enumerate(distinct):
         try:
             offer = decoder.decode(text)
         except (msgspec.DecodeError, RecursionError) as error:
             complaint = f"this is neither a JSON list of ids nor an object of id to features ({error})"
             raise rows.fault(int(np.argmax(codes == code)), name, complaint) from None
-        offers.append(offer if isinstance(offer, dict) else dict.fromkeys(map(str, offer)))
+        offers.append(offer if isinstance(offer, dict) else dict.fromkeys(map(str, offer), b"null"))
     return [offers[code] for code in codes.tolist()]

@@ -3,7 +3,10 @@
 import re
 from collections.abc import Iterable, Mapping
 
+import polars as pl
+
 from armwise.data.rows import plain_name, require_column
+from armwise.data.times import TIME_OF_DAY
 
 # The first name that a table has wins.
 USUAL_NAMES = {
@@ -26,17 +29,27 @@ def usual_column(columns: Iterable[str], names: str) -> str | None:
     return next((by_plain_name[name] for name in map(plain_name, names.split()) if name in by_plain_name), None)
 
 
-def find_roles(columns: Iterable[str], named: Mapping[str, str | None], table: str) -> dict[str, str]:
+def find_roles(
+    columns: Iterable[str], named: Mapping[str, str | None], table: str, first: pl.DataFrame
+) -> dict[str, str]:
     """The column of each role in `named` that the table has: the one named, or else one with a usual name."""
     columns = list(columns)
     roles = {role: require_column(columns, str(name), table) for role, name in named.items() if name is not None}
     if len(set(roles.values())) < len(roles):
         raise ValueError(f"one column cannot play two parts: {', '.join(f'--{r} {c}' for r, c in roles.items())}")
     for role in named:
-        free = [column for column in columns if column not in roles.values()]
+        free = [column for column in columns if column not in roles.values() and _suits(role, first[column])]
         if role not in roles and (column := usual_column(free, USUAL_NAMES[role])):
             roles[role] = column
     return roles
+
+
+def _suits(role: str, cells: pl.Series) -> bool:
+    """A `time` of "morning" or 09:30, and a `position` of "left", are context despite their names."""
+    if role not in ("timestamp", "position") or cells.dtype.is_nested() or cells.dtype == pl.Object:
+        return True
+    text = cells.head(100).drop_nulls().cast(pl.String, strict=False)
+    return text.is_empty() or bool((text.str.contains(r"\d") & ~text.str.contains(TIME_OF_DAY)).any())
 
 
 def is_key(column: str) -> bool:

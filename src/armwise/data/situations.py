@@ -21,28 +21,38 @@ from armwise.features.encoder import Encoder
 from armwise.features.frames import WHOLE_CONTEXT, encode_ids
 from armwise.features.items import ActionId, Items
 from armwise.features.keys import ITEM, KIND_BITS, TAG
-from armwise.features.names import Names
+from armwise.features.names import MAX_NAMES, Names
 
 OPTIONS = ("user", "candidates", "ignore", "items", "encoding", "decimal", "sheet")
 _FIELD_SHIFT = 43  # the bits of a feature's key above this one name its field
 
 
 class Situations:
-    """`known` is the model's encoder, and `items` what it offers where a row lists no candidates."""
+    """`known` is the model's encoder, and `items` what it offers where a row lists no candidates.
 
-    def __init__(self, source: Any, options: LogOptions, known: Encoder, items: Mapping[ActionId, Any]) -> None:
+    Once a model `has_learned`, columns that it never met are left out: they would only blur its scores.
+    """
+
+    def __init__(
+        self, source: Any, options: LogOptions, known: Encoder, items: Mapping[ActionId, Any], has_learned: bool
+    ) -> None:
         self.table = Table(source, Dialect(options.encoding, options.decimal, options.sheet))
-        columns, fields = self.table.first().frame.columns, _context_fields(known.names)
+        first = self.table.first().frame
+        columns, fields = first.columns, _context_fields(known.names)
         ignored = require_columns(columns, options.ignore, self.table.name)
         named = {role: getattr(options, role) for role in USUAL_NAMES}
         # A column that the model knows as context is context, whatever its name.
         free = [name for name in columns if name not in ignored and (name not in fields or name in named.values())]
-        self._roles = find_roles(free, named, self.table.name)
+        self._roles = find_roles(free, named, self.table.name, first)
         self._keys = [name for name in free if is_key(name) or name == self._roles.get("user")]
         left_out = {*ignored, *self._keys, *self._roles.values()}
         absent = [field for field in fields if field not in columns]
         spellings = {name: find_column(absent, name) for name in columns if name not in {*left_out, *fields}}
         self._spellings = {name: field for name, field in spellings.items() if field}
+        nests = {field.partition(".")[0] for field in fields}
+        learned = {*fields, *nests, *self._spellings, WHOLE_CONTEXT}
+        if has_learned and known.names.table.rows < MAX_NAMES:
+            left_out |= {name for name in columns if not learned & {name, name.partition("=")[0]}}
         tags = [field for field, is_tag in fields.items() if is_tag]
         self._context = ContextReader(dict.fromkeys([*known.categorical_names, *tags]), left_out)
         if options.items is not None:
@@ -55,7 +65,8 @@ class Situations:
             raise ValueError(
                 "there is nothing to recommend: train the model, give it items, or add a column 'candidates'"
             )
-        present = {*columns, *self._spellings.values()}
+        filled = [column.name for column in first if column.null_count() < len(column)]
+        present = {self._spellings.get(name, name) for name in filled} | {name.partition("=")[0] for name in filled}
         missing = [field for field in fields if not present & {field, field.partition(".")[0], WHOLE_CONTEXT}]
         if missing:
             warnings.warn(

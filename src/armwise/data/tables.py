@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 _ARCHIVES = (".zip", ".bz2", ".xz", ".zst", ".7z", ".tar")
 NOT_TEXT = (*WORKBOOKS, *PARQUET, *_ARCHIVES)
+_FOOTER = re.compile(r"(?i)((grand )?totals?|sum):?|```")
 _CELLS_AT_ONCE = 1_500_000
 _PARQUET_CHUNKS = 8  # read together, since every read decodes the whole of each row group that it touches
 
@@ -53,7 +55,7 @@ class Table:
         parts = [_sliced(self._frame, self.name)] if self._frame is not None else map(self._read, self.paths)
         known: dict[str, None] = {}
         for part in parts:
-            earlier = list(known)
+            earlier, rows = list(known), None
             for rows in filter(len, part):
                 if earlier:
                     new = [name for name in rows.frame.columns if name not in earlier]
@@ -61,6 +63,8 @@ class Table:
                     rows = rows.holding(rows.frame.rename({name: find_column(absent, name) or name for name in new}))
                 known |= dict.fromkeys(rows.frame.columns)
                 yield dataclasses.replace(rows, decimal=self.dialect.decimal or rows.decimal)
+            if rows is not None and rows.is_text:
+                _refuse_footer(rows)
 
     def first(self) -> Rows:
         for rows in self.chunks():
@@ -92,10 +96,12 @@ class Table:
                 raise ValueError(f"{path} has no sheet {self.dialect.sheet!r}; it has {', '.join(book.sheet_names)}")
             names = [self.dialect.sheet] if self.dialect.sheet else book.sheet_names
             sheets = [book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in names]
-            filled = [sheet for sheet in sheets if sheet.height and sheet.width]
-            if len(filled) > 1:
+            *others, sheet = sorted(sheets, key=lambda sheet: sheet.height * sheet.width)
+            if others and 3 * others[-1].height > sheet.height:
                 raise ValueError(f"{path} has the sheets {', '.join(names):.200}: pick one with --sheet")
-            frame = pl.DataFrame(filled[0]) if filled else pl.DataFrame()
+            if any(other.height for other in others):
+                self.notes[f"{path}: only its largest sheet, {sheet.name!r}, was read (see --sheet)."] = None
+            frame = pl.DataFrame(sheet) if sheet.height and sheet.width else pl.DataFrame()
         except fastexcel.FastExcelError as error:
             raise ValueError(f"{path} cannot be read as a workbook: {str(error).splitlines()[0]}") from None
         head = frame.head(HEAD_ROWS).fill_null("").rows()
@@ -122,6 +128,14 @@ def joined(parts: list[Rows]) -> Rows:
     files = pl.concat([pl.repeat(str(rows.file), len(rows), eager=True) for rows in parts])
     lines, is_text = np.concatenate([rows.lines for rows in parts]), any(rows.is_text for rows in parts)
     return dataclasses.replace(parts[0], frame=frame, lines=lines, file=files, is_text=is_text)
+
+
+def _refuse_footer(last: Rows) -> None:
+    """A row of totals would pass for an item or an event."""
+    cells = last.frame.to_series()
+    if _FOOTER.fullmatch(cells[-1] or "") and (cells == cells[-1]).sum() == 1:
+        complaint = f"{cells[-1]!r} looks like a footer: delete this row, or move it up if it is data"
+        raise last.fault(len(last) - 1, cells.name, complaint)
 
 
 def _rows_at_once(width: int) -> int:

@@ -8,30 +8,41 @@ import polars as pl
 
 from armwise.compiled.arrays import Ints
 from armwise.data.cells import as_text
-from armwise.data.rows import Rows
+from armwise.data.rows import Rows, find_column
 
 _SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
 _SECONDS |= {"d": 86_400, "day": 86_400, "w": 604_800, "week": 604_800}
 _LONGEST_WINDOW = timedelta(days=36_500)
-_CLOCKS = ("T%H:%M:%S%.f%#z", "T%H:%M:%S%.f", " %H:%M:%S%.f%#z", " %H:%M:%S%.f", "", " %H:%M", "T%H:%M", "T%H:%M%#z")
-_CLOCKS += (" %I:%M:%S %p", " %I:%M %p")  # type: ignore[assignment]
+_CLOCKS = ["T%H:%M:%S%.f%#z", "T%H:%M:%S%.f", " %H:%M:%S%.f%#z", " %H:%M:%S%.f", "", " %H:%M", "T%H:%M", "T%H:%M%#z"]
+_CLOCKS += [" %I:%M:%S %p", " %I:%M %p"]
 _PLAIN_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%B %d %Y", "%d-%B-%Y", "%a %d %B %Y")
 _ORDERS = {"day-first": "%d/%m/%Y", "month-first": "%m/%d/%Y"}
 _YEAR_LAST = r"^(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)\b"
+TIME_OF_DAY = r"^\d\d?:\d\d"
+_UNITS = {"seconds": (0, 1e6), "days": (0, 86_400e6), "excel": (25_569, 86_400e6)}  # the number of 1970, and a step
+_LEAST_UNIX_TIME = 1e8
 
 
 class Times:
     """Collects one column. Whether 01/02/2024 is in January may only show on a later row, so both readings wait."""
 
-    def __init__(self, column: str, time_format: str | None) -> None:
-        if time_format is not None and time_format not in _ORDERS and "%" not in time_format:
-            raise ValueError("--time-format takes day-first, month-first, or a pattern such as '%d.%m.%y %H:%M'")
-        self._column, self._pattern = column, None if time_format in _ORDERS else time_format
+    def __init__(
+        self, column: str, time_format: str | None, clock: str | None = None, needs_unit: bool = False
+    ) -> None:
+        """`clock` is a column with the time of day. With `needs_unit`, small numbers must say what they count."""
+        is_word = time_format is None or time_format in _ORDERS or time_format in _UNITS
+        if not is_word and "%" not in str(time_format):
+            raise ValueError(f"--time-format takes {', '.join([*_ORDERS, *_UNITS])}, or a pattern such as '%d.%m.%y'")
+        self._column, self._clock, self._pattern = column, clock, None if is_word else time_format
+        self._unit = _UNITS.get(str(time_format), None if needs_unit else _UNITS["seconds"])
         orders = [time_format] if time_format in _ORDERS else _ORDERS
         self._readings: dict[str, list[Ints]] = {str(order): [] for order in orders}
         self._doubt: ValueError | None = None
 
     def add(self, rows: Rows) -> None:
+        if self._clock:
+            whole = as_text(rows, self._column).str.strip_suffix(" 00:00:00") + " " + as_text(rows, self._clock)
+            rows = rows.holding(whole.to_frame())
         cells = rows.column(self._column)
         rows.refuse(cells.is_null(), self._column, f"is not a time; to go by row order, --ignore {self._column}")
         times = self._parsed(rows)
@@ -59,8 +70,9 @@ class Times:
         if self._pattern:
             return dict.fromkeys(self._readings, _by_patterns(as_text(rows, self._column), [self._pattern]))
         cells = cells if cells.dtype.is_numeric() else as_text(rows, self._column)
-        if not cells.head(1).cast(pl.Float64, strict=False).has_nulls():
-            return dict.fromkeys(self._readings, _from_numbers(cells))
+        numbers = cells.str.replace(",", ".", literal=True) if rows.decimal == "," and rows.is_text else cells
+        if not numbers.head(1).cast(pl.Float64, strict=False).has_nulls():
+            return dict.fromkeys(self._readings, self._from_numbers(rows, numbers.cast(pl.Float64, strict=False)))
         if not cells.head(1).str.contains(_YEAR_LAST).any():
             plain = _by_patterns(cells, [date + clock for date in _PLAIN_DATES for clock in _CLOCKS])
             if not plain.has_nulls():
@@ -79,6 +91,31 @@ class Times:
             )
             for order in orders
         }
+
+    def _from_numbers(self, rows: Rows, numbers: pl.Series) -> pl.Series:
+        """Dates such as 20240131; Unix times, whose size tells their unit; or a count."""
+        for digits, pattern in ((8, "%Y%m%d"), (14, "%Y%m%d%H%M%S")):
+            if numbers.is_between(1990 * 10 ** (digits - 4), 2100 * 10 ** (digits - 4)).all():
+                dates = _by_pattern(numbers.cast(pl.Int64).cast(pl.String), pattern)
+                if not dates.has_nulls():
+                    return dates
+        size, (origin, step) = numbers.abs().fill_null(0).to_numpy(), self._unit or (0, 0.0)
+        is_count = size < _LEAST_UNIX_TIME
+        if self._unit is None:
+            complaint = "is no Unix time, so the window needs its unit: pass --time-format seconds, days or excel"
+            rows.refuse(is_count & numbers.is_not_null().to_numpy(), self._column, complaint)
+        scale = np.select([is_count, size < 1e11, size < 1e14, size < 1e17], [step, 1e6, 1e3, 1.0], 1e-3)
+        return ((numbers - pl.Series(origin * is_count)) * pl.Series(scale)).round().cast(pl.Int64, strict=False)
+
+
+def clock_beside(date: str | None, first: pl.DataFrame) -> str | None:
+    """The column `time`, if it holds the time of day that the column `date` lacks."""
+    clock = find_column(first.columns, "time")
+    if date is None or clock in (None, date) or first[date].dtype not in (pl.String, pl.Date):
+        return None
+    dates, clocks = (first[str(name)].head(1).cast(pl.String, strict=False) for name in (date, clock))
+    is_bare = not dates.str.strip_suffix(" 00:00:00").str.contains(":").any()
+    return clock if is_bare and clocks.str.contains(TIME_OF_DAY).any() else None
 
 
 def microseconds(window: str | timedelta) -> int:
@@ -109,16 +146,3 @@ def _by_pattern(text: pl.Series, pattern: str) -> pl.Series:
         return text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False).dt.epoch("us")
     except pl.exceptions.PolarsError as error:
         raise ValueError(f"cannot read times as {pattern!r}: {str(error).splitlines()[0]}") from None
-
-
-def _from_numbers(cells: pl.Series) -> pl.Series:
-    """Unix times, whose size tells their unit; dates such as 20240131; or a plain count of seconds."""
-    numbers = cells.cast(pl.Float64, strict=False)
-    for digits, pattern in ((8, "%Y%m%d"), (14, "%Y%m%d%H%M%S")):
-        if numbers.is_between(1990 * 10 ** (digits - 4), 2100 * 10 ** (digits - 4)).all():
-            dates = _by_pattern(numbers.cast(pl.Int64).cast(pl.String), pattern)
-            if not dates.has_nulls():
-                return dates
-    size = numbers.abs().fill_null(0).to_numpy()
-    scale = np.select([size < 1e11, size < 1e14, size < 1e17], [1e6, 1e3, 1.0], 1e-3)
-    return (numbers * pl.Series(scale)).round().cast(pl.Int64, strict=False)

@@ -18,6 +18,7 @@ from armwise.features.keys import CONTEXT, NOBODY
 from armwise.features.wire import NOTHING, pack, token
 
 WHOLE_CONTEXT = "context"  # a column of this name holds contexts themselves, so it adds nothing to their names
+_USUAL_VALUES = 256  # room made at once, since each growth calls back into Python
 
 
 class Contexts(NamedTuple):
@@ -68,7 +69,7 @@ def series_of(name: str, values: list[Any]) -> pl.Series:
     """A column of Python values. Lists and dicts become JSON text, which needs no common shape."""
     kinds = set(map(type, values)) - {type(None)}
     if kinds & {dict, list, tuple, set, np.ndarray}:
-        encode = msgspec.json.Encoder(enc_hook=lambda value: value.tolist()).encode
+        encode = msgspec.json.Encoder(enc_hook=lambda value: getattr(value, "tolist", value.__str__)()).encode
         values = [value if value is None or type(value) is str else encode(value).decode() for value in values]
     elif str in kinds and len(kinds) > 1:
         values = [value if value is None else str(value) for value in values]
@@ -77,7 +78,8 @@ def series_of(name: str, values: list[Any]) -> pl.Series:
 
 def encode_records(records: list[Any], encoder: Encoder) -> Contexts:
     """Encode raw contexts one by one."""
-    features, offsets = Features(), np.zeros(len(records) + 1, np.int64)
+    features = Features(keys=np.empty(len(records), np.int64), values=np.empty(len(records)))
+    offsets = np.zeros(len(records) + 1, np.int64)
     encoder.naming = True
     _read_records(encoder, pack(records), features, offsets)
     return Contexts(spans_of(offsets), features.keys[: features.count], features.values[: features.count])
@@ -109,7 +111,10 @@ def encode_ids(ids: pl.Series) -> Ints:
 def factorised(column: pl.Series) -> tuple[list[Any], Ints]:
     """A column's distinct values in the order of their first appearance, and each row's place among them."""
     codes, firsts = np.empty(len(column), np.int64), np.empty(len(column), np.int64)
-    count = _number(Table(), column.hash().to_numpy(writable=True).view(np.int64), codes, firsts)
+    table = Table()
+    table.keys = np.zeros(_USUAL_VALUES, np.int64)
+    table.rebuild(2 * _USUAL_VALUES)
+    count = _number(table, column.hash().to_numpy(writable=True).view(np.int64), codes, firsts)
     return column.gather(firsts[:count]).to_list(), codes
 
 

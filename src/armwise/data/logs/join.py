@@ -9,11 +9,12 @@ from armwise.data.logs.options import LogOptions
 from armwise.data.roles import USUAL_NAMES, usual_column
 from armwise.data.rows import Rows, find_column, require_column
 from armwise.data.tables import Dialect, Table
-from armwise.data.times import Times, microseconds
+from armwise.data.times import Times, clock_beside, microseconds
 
 _AMOUNTS = f"reward revenue amount value total order_value price {USUAL_NAMES['reward']}"
 _TIMES = f"purchased_at purchase_time order_time ordered_at converted_at clicked_at {USUAL_NAMES['timestamp']} "
 _TIMES += "purchase_date order_date"
+_IMPRESSIONS_AT_ONCE = 2_000_000
 _RECEIPTS = "order_id purchase_id transaction_id conversion_id reward_id"
 
 
@@ -34,7 +35,8 @@ class RewardJoin:
         if self.window is not None and "timestamp" not in roles:
             raise ValueError(f"--window needs times, but {log} has no timestamp column: name it with --timestamp")
         self._is_timed = time is not None and "timestamp" in roles
-        times, parts = Times(time or "", options.time_format), []
+        clock = clock_beside(time, table.first().frame)
+        times, parts = Times(time or "", options.time_format, clock, needs_unit=self.window is not None), []
         for rows in table.chunks():
             if self._is_timed:
                 times.add(rows)
@@ -47,34 +49,25 @@ class RewardJoin:
         # Only a receipt's number shows that two equal rows are one purchase.
         self._purchases = purchases.unique("row", maintain_order=True) if usual_column(own, _RECEIPTS) else purchases
         self._repeats, self._done = purchases.height - self._purchases.height, 0
-        self._wanted = np.unique(self._purchases["key"].drop_nulls().to_numpy())
+        self._wanted = np.unique(self._purchases["key"].fill_null(0).to_numpy())
+        self._is_met = np.zeros(len(self._wanted), bool)
         self._impressions: list[pl.DataFrame] = []
         worth = f"its {amount!r}" if amount else "1 (name a column of amounts with --reward)"
         self.notes = [*table.notes, f"Each row of {table.name} earns {worth}; impressions without one earn 0."]
 
     def add(self, rows: Rows) -> None:
         keys = pl.DataFrame({"key": _hashed(rows, self.keys), "event": self._done + np.arange(len(rows))}).drop_nulls()
-        if len(self._wanted):
-            found = self._wanted.take(np.searchsorted(self._wanted, keys["key"].to_numpy()), mode="clip")
-            keys = keys.filter(found == keys["key"].to_numpy())
-        self._impressions.append(keys)
+        places = np.searchsorted(self._wanted, keys["key"].to_numpy())
+        is_wanted = self._wanted.take(places, mode="clip") == keys["key"].to_numpy()
+        self._is_met[places[is_wanted]] = True
+        self._impressions.append(keys.filter(is_wanted))
         self._done += len(rows)
 
     def finish(self, times: Ints | None) -> None:
-        impressions, purchases, keys = pl.concat(self._impressions), self._purchases, ", ".join(self.keys)
-        if self._is_timed and times is not None:
-            shown = impressions.with_columns(shown=times[impressions["event"].to_numpy()]).sort("shown", "event")
-            matched = purchases.sort("time", maintain_order=True).join_asof(
-                shown, left_on="time", right_on="shown", by="key", check_sortedness=False
-            )
-        elif impressions["key"].is_duplicated().any():
-            raise ValueError(
-                f"several impressions share one {keys}, and without a timestamp column in both tables the latest "
-                f"before a row of {self._name} is unknown: add times, or join --on an impression's id"
-            )
-        else:
-            matched = purchases.join(impressions, "key", "left", maintain_order="left").with_columns(shown=0)
-        is_known = matched["key"].is_in(impressions["key"].implode()).fill_null(False)
+        purchases, keys = self._purchases, ", ".join(self.keys)
+        matched = self._latest(times) if self._is_timed and times is not None else self._only()
+        is_known = pl.Series(self._is_met[np.searchsorted(self._wanted, matched["key"].fill_null(0).to_numpy())])
+        is_known &= matched["key"].is_not_null()
         is_late = (matched["time"] - matched["shown"] > (self.window or np.inf)).fill_null(False)
         credited = matched.filter(matched["event"].is_not_null() & ~is_late)
         misses = {
@@ -104,7 +97,29 @@ class RewardJoin:
             self.notes.append("Without --window, any later purchase counts, and is learned as if known at once.")
         self._events, places = np.unique(credited["event"].to_numpy(), return_inverse=True)
         self._amounts = np.bincount(places, credited["amount"].to_numpy())
-        del self._impressions, self._purchases, self._wanted
+        del self._impressions, self._purchases, self._wanted, self._is_met
+
+    def _latest(self, times: Ints) -> pl.DataFrame:
+        """Each purchase with the latest impression before it. Impressions go in runs, to bound memory."""
+        nothing = pl.lit(None, pl.Int64)
+        best = self._purchases.sort("time", maintain_order=True).with_columns(event=nothing, shown=nothing)
+        is_later = pl.col("shown").is_null() | (pl.col("shown_right") >= pl.col("shown"))
+        later = [pl.when(is_later).then(f"{name}_right").otherwise(name).alias(name) for name in ("event", "shown")]
+        for run in pl.concat(self._impressions, rechunk=False).iter_slices(_IMPRESSIONS_AT_ONCE):
+            run = run.with_columns(shown=times[run["event"].to_numpy()]).sort("shown", "event")
+            both = best.join_asof(run, left_on="time", right_on="shown", by="key", check_sortedness=False)
+            best = both.with_columns(later).select(best.columns)
+        return best
+
+    def _only(self) -> pl.DataFrame:
+        """Each purchase with the one impression that has its keys."""
+        impressions = pl.concat(self._impressions)
+        if impressions.height > self._is_met.sum():
+            raise ValueError(
+                f"several impressions share one {', '.join(self.keys)}, and without a timestamp column in both tables "
+                f"the latest before a row of {self._name} is unknown: add times, or join --on an impression's id"
+            )
+        return self._purchases.join(impressions, "key", "left", maintain_order="left").with_columns(shown=0)
 
     def rewards(self, start: int, count: int) -> Floats:
         """The rewards of a run of the log's rows, in the file's order."""

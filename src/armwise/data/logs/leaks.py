@@ -47,9 +47,11 @@ def _tells_reward(column: pl.Series, codes: np.ndarray, rewards: np.ndarray) -> 
     is_present = column.is_not_null().to_numpy()
     marks = [is_present, ~is_present, codes != np.bincount(codes[~earned]).argmax()]
     if column.dtype == pl.String:
-        sizes, hits = np.bincount(codes), np.bincount(codes, earned)
-        is_common = sizes >= 5
-        marks.append((is_common & (hits >= _NEARLY_ALL * sizes))[codes])
+        # Categories picked for their rewards must prove themselves on other rows.
+        sizes, hits = (np.bincount(codes[::2], weights, codes.max() + 1) for weights in (None, earned[::2]))
+        is_lucky = (sizes >= 3) & (hits >= _NEARLY_ALL * sizes)
+        if _gives_away(is_lucky[codes[1::2]], earned[1::2]):
+            return True
     else:
         values = column.fill_null(0.0).to_numpy()
         if len(values) >= 30 and values.std() > 0 and abs(np.corrcoef(values, rewards)[0, 1]) > 0.98:

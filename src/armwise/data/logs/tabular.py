@@ -1,6 +1,7 @@
 """A log with a row for each shown action."""
 
 import dataclasses
+import itertools
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -21,16 +22,19 @@ from armwise.data.pools import FIRST_APPEARANCE, Pools, places_of, read_candidat
 from armwise.data.roles import USUAL_NAMES, find_roles, is_key
 from armwise.data.rows import Rows, find_column, require_columns
 from armwise.data.tables import Table
-from armwise.data.times import Times
+from armwise.data.times import Times, clock_beside
 from armwise.engine.slots import MAX_SLOTS
 from armwise.features.batch import LogBatch
 from armwise.features.encoder import Encoder
 from armwise.features.frames import WHOLE_CONTEXT, encode_ids, factorised, series_of
 
 # Columns of a checked frame that are not context. No file can hold these names.
-_ACTION, _REWARD, _PROBABILITY, _USER, _POSITION, _SHOWN, _WEIGHT, _FILE, _LINE = _OWN = [f"\0{n}" for n in range(9)]
+_ACTION, _REWARD, _PROBABILITY, _USER, _POSITION, _SHOWN, _WEIGHT, _FILE, _LINE, _LISTED, _DESCRIBED = _OWN = [
+    f"\0{n}" for n in range(11)
+]
 _SAMPLE_ROWS = 5_000  # of rewarded events, and of others
 _ENOUGH_OF_EACH = 100
+_MOST_SCREENED_CHUNKS = 100
 _ORDERING = threading.Lock()
 
 
@@ -66,6 +70,8 @@ class TableLog(Log):
         listed = self._roles.get("candidates")
         self._say(f"Each event's candidates are those in the column {listed!r}." if listed else FIRST_APPEARANCE)
         self._screen()
+        for name in self._context.quoted_numbers:
+            self._say(f"The column {name!r} holds numbers as text, so they were read as categories.", caution=True)
         self.categorical = self._context.categorical
 
     @property
@@ -96,8 +102,10 @@ class TableLog(Log):
             done += batch.size
             yield batch
         self.events = done
+        if alike := pools.look_alikes():
+            self._say(f"The actions {alike[0]!a:.60} and {alike[1]!a:.60} look alike, but count as two.", caution=True)
         if missing := pools.undescribed:
-            self._say(f"{len(missing):,} actions, such as {min(missing)!r:.60}, have no features in --items.")
+            self._say(f"{len(missing):,} actions, such as {min(missing)!r:.60}, are not among the items.", caution=True)
 
     def _say(self, note: str, *, caution: bool = False) -> None:
         self._said = self._said | {note: caution}
@@ -108,17 +116,15 @@ class TableLog(Log):
         ignored = require_columns(known, options.ignore, self.name)
         self._kept = require_columns(known, options.keep, self.name)
         named = {role: getattr(options, role) for role in USUAL_NAMES if role != "reward" or options.rewards is None}
-        self._roles = find_roles([name for name in columns if name not in ignored], named, self.name)
+        free = [name for name in columns if name not in ignored]
+        self._roles = find_roles(free, named, self.name, first.frame)
         for role in ("action", "reward"):
             if role in named and role not in self._roles:
                 raise ValueError(
                     f"{self.name} has no {role} column: name it with --{role}; it has {', '.join(columns):.300}"
                 )
-        for role in ("probability", "user", "timestamp", "candidates", "position"):
-            # An export has these columns whether or not it has anything to put in them.
-            name = self._roles.get(role)
-            if name and not named[role] and all(rows.column(name).is_null().all() for rows in self._table.chunks()):
-                del self._roles[role]
+        self._drop_empty_roles([role for role in self._roles if role not in ("action", "reward") and not named[role]])
+        self._clock = clock_beside(self._roles.get("timestamp"), first.frame.select(free))
         self._join = None if options.rewards is None else RewardJoin(options, columns, self._roles, self.name)
         self._uses = {name: "key, not context" for name in columns if is_key(name) and name not in self._kept}
         if self._join:
@@ -128,6 +134,7 @@ class TableLog(Log):
         outcomes = [name for name in rest if find_column(USUAL_NAMES["reward"].split(), name)]
         self._uses |= dict.fromkeys(outcomes, "left out: another outcome (see --reward, --keep)")
         self._uses |= dict.fromkeys(ignored, "ignored") | {name: role for role, name in self._roles.items()}
+        self._uses |= {self._clock: "timestamp: the time of day"} if self._clock else {}
         self._uses |= {self._weight: "weight"} if self._weight else {}
         # Names with dots lie inside nested values.
         described = (features for features in self.items.values() if isinstance(features, dict))
@@ -136,10 +143,19 @@ class TableLog(Log):
         others = [name for name in options.categorical if name not in named]
         self._context = ContextReader(dict.fromkeys([*categories, *others]), self._uses)
 
+    def _drop_empty_roles(self, roles: list[str]) -> None:
+        """An export has these columns whether or not it has anything to put in them."""
+        for rows in self._table.chunks():
+            roles = [role for role in roles if rows.column(self._roles[role]).is_null().all()]
+            if not roles:
+                return
+        self._roles = {role: name for role, name in self._roles.items() if role not in roles}
+
     def _survey(self) -> None:
         """One pass for what must be known before the first batch: the order, the slots and the joined rewards."""
         time, position = self._roles.get("timestamp"), self._roles.get("position")
-        collected, positions, self.events = Times(time or "", self._options.time_format), set(), 0
+        collected = Times(time or "", self._options.time_format, self._clock, needs_unit=bool(self._options.window))
+        positions, self.events = set(), 0
         for rows in self._table.chunks():
             self.events += len(rows)
             if time:
@@ -166,20 +182,17 @@ class TableLog(Log):
 
     def _screen(self) -> None:
         """Leave out context that gives the reward or the action away, going by the first events of either kind."""
-        parts, counts = [], np.zeros(2, np.int64)
-        for frame in self._checked():
-            is_zero = frame[_REWARD].to_numpy() == 0
-            for kind, mask in enumerate((is_zero, ~is_zero)):
-                if counts[kind] < _SAMPLE_ROWS:
-                    rows = np.flatnonzero(mask)
-                    parts.append(frame[rows[:: len(rows) // _SAMPLE_ROWS + 1]])
-                    counts[kind] += len(parts[-1])
+        parts: list[pl.DataFrame] = []
+        for frame in itertools.islice(self._checked(), _MOST_SCREENED_CHUNKS):
+            # Every chunk gives both kinds, or a column that changes with time would seem to tell them apart.
+            is_zero, most = frame[_REWARD].to_numpy() == 0, _SAMPLE_ROWS // (10 if parts else 1)
+            parts += [frame[rows[:: len(rows) // most + 1]] for rows in map(np.flatnonzero, (is_zero, ~is_zero))]
             earned = earners(np.concatenate([part[_REWARD].to_numpy() for part in parts]))
             if min(earned.sum(), (~earned).sum()) >= _ENOUGH_OF_EACH:
                 break
         sample = pl.concat(parts, how="diagonal_relaxed")
         rewards, actions = sample[_REWARD].to_numpy(), factorised(sample[_ACTION])[1]
-        context = sample.drop(*_OWN, self._roles.get("candidates", _FILE), strict=False)
+        context = sample.drop(_OWN, strict=False)
         for column in [*context, *_context_keys(context).values()]:
             if column.dtype.is_numeric() or column.dtype == pl.Boolean:
                 column = column.cast(pl.Float64)
@@ -217,7 +230,8 @@ class TableLog(Log):
             if "position" in roles:
                 own[_POSITION] = self._positions(rows) - self._first_position
             if name := roles.get("candidates"):
-                own[name], ids = read_candidates(rows, name)
+                offers, ids = read_candidates(rows, name)
+                own[_DESCRIBED if offers.dtype == pl.String else _LISTED] = offers
                 own[_SHOWN] = places_of(actions, ids)
                 rows.refuse(own[_SHOWN] < 0, roles["action"], f"is not among this row's candidates in {name!r}")
             done += len(rows)
@@ -246,10 +260,11 @@ class TableLog(Log):
         encoder, listed = Encoder(self.categorical), self._roles.get("candidates")
         rows = Rows(frame, frame[_LINE].to_numpy(), frame[_FILE], self._unit)
         if listed:
-            pooled, shown = pools.given(rows, listed, encoder), frame[_SHOWN].to_numpy(writable=True)
+            offers = rows.holding(_offers(rows).to_frame(listed))
+            pooled, shown = pools.given(offers, listed, encoder), frame[_SHOWN].to_numpy(writable=True)
         else:
             pooled, shown = pools.growing(frame[_ACTION], encoder)
-        context = dataclasses.replace(rows, frame=frame.drop(*_OWN, listed or _FILE, strict=False))
+        context = dataclasses.replace(rows, frame=frame.drop(_OWN, strict=False))
         fields = {"rewards": _REWARD, "probabilities": _PROBABILITY, "users": _USER, "slots": _POSITION}
         fields |= {"weights": _WEIGHT} if _WEIGHT in frame and (frame[_WEIGHT] != 1).any() else {}
         return LogBatch(
@@ -260,6 +275,14 @@ class TableLog(Log):
             **self._context.encode(context, encoder)._asdict(),
             **{field: frame[name].to_numpy(writable=True) for field, name in fields.items() if name in frame},
         )
+
+
+def _offers(rows: Rows) -> pl.Series:
+    """Sorting may have mixed rows that list their candidates with rows that describe them."""
+    listed, described = rows.column(_LISTED), rows.column(_DESCRIBED)
+    if not listed.has_nulls():
+        return listed
+    return described.fill_null(series_of("", listed.to_list()).cast(pl.String))
 
 
 def _context_keys(frame: pl.DataFrame) -> dict[str, pl.Series]:

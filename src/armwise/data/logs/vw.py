@@ -19,7 +19,7 @@ from armwise.features.encoder import Encoder
 
 _LABEL = r"[ \t]*(?:\d+ )*(\d+):[^ :|,;\t]+(:[^ :|,;\t]+)?(?: [^|]*)?\|"
 _LAST_BLANK_LINE = re.compile(rb"(?s).*\n[ \t]*\n")
-_BLOCK_BYTES = 1 << 20  # its features still fit the processor's cache when they are learned
+_BLOCK_BYTES = 1 << 21
 
 
 def looks_like_vw(lines: Sequence[str]) -> bool:

@@ -75,11 +75,14 @@ class Lines(State):
     faulty_at: int
 
     def __init__(self, block: Block, file: str, is_adf: bool, encoder: Encoder, ignored: Iterable[str]) -> None:
-        super().__init__(is_adf=is_adf, events=np.zeros((0, 6)), context=Features(), items=Items(), action=-1)
+        super().__init__(is_adf=is_adf, context=Features(), items=Items(), action=-1)
         self.names, self.categorical, self.line = encoder.names, encoder.categorical, block.first_line
         self.ignored = np.array([hash_of(name.encode()) for name in ignored], np.int64)
         # A feature takes two bytes at least, and pages that stay untouched cost nothing.
         self.context.keys, self.context.values = (np.empty(len(block.text) // 2, kind) for kind in (np.int64, float))
+        count = block.text.count(b"\n") + 2
+        self.events, self.listed = np.zeros((count, 6), np.int64), np.empty(count, np.int64)
+        self.costs, self.chances = np.empty(count), np.empty(count)
         self._text, self._file = block.text, file
         _parse(self, block.text)
 
