@@ -16,7 +16,7 @@ from armwise.data.logs import join, ordering, vw
 from armwise.data.logs.opening import LogOptions, open_log
 from armwise.features.encoder import Encoder
 from armwise.features.frames import encode_records
-from armwise.features.keys import key_of
+from armwise.features.keys import NOBODY, key_of
 from tests.support import shared
 
 quick = settings(max_examples=40, deadline=None, derandomize=True, database=None)
@@ -87,6 +87,10 @@ def test_every_format_gives_the_same_events(tmp_path):
     assert expected[0]["context"] == {f"country={frame['country'][0]}": 1, "age": frame["age"][0]}
     for source in [*tmp_path.glob("a.*"), folder, str(folder / "day*"), indexed, frame.lazy()]:
         assert events(pickle.loads(pickle.dumps(read(source)))) == expected, source
+
+
+def test_ids_that_pandas_wrote_as_floats(write):
+    assert column(read(write("action,reward,user\n1,0,7.0\n1,0,\n")), "users") == [key_of(7), NOBODY]
 
 
 def test_it_says_how_it_read_each_column(write):

@@ -70,7 +70,9 @@ def read_ids(rows: Rows, name: str) -> pl.Series:
     """A column as text. Whole numbers lose the `.0` that pandas gives them beside missing values."""
     cells = rows.column(name)
     if not cells.dtype.is_float():
-        return as_text(rows, name)
+        text = as_text(rows, name)
+        is_floated = rows.is_text and all(part.str.contains(r"^\d+\.0$").all() for part in (text.head(9), text))
+        return text.str.strip_suffix(".0") if is_floated else text
     cells = cells.fill_nan(None)
     rows.refuse(cells.abs() > 2**53, name, "has lost digits, so it cannot be an id: store the column as text")
     return cells.cast(pl.String).str.strip_suffix(".0")

@@ -63,8 +63,8 @@ def _tells_reward(column: pl.Series, codes: np.ndarray, rewards: np.ndarray) -> 
 
 def _gives_away(mark: np.ndarray, earned: np.ndarray) -> bool:
     """Whether a mark is on nearly all rewarded events and hardly any others, or on rewarded events alone."""
-    hits, misses = np.count_nonzero(mark & earned), np.count_nonzero(mark & ~earned)
-    rewarded, others = np.count_nonzero(earned), np.count_nonzero(~earned)
+    hits, misses = int(np.sum(mark & earned)), int(np.sum(mark & ~earned))
+    rewarded, others = int(np.sum(earned)), int(np.sum(~earned))
     is_copy = hits >= 0.9 * rewarded and misses <= 0.02 * others
     is_sequel = hits >= _SOME * rewarded and misses == 0
     chance = _log_choose(rewarded, hits) + _log_choose(others, misses) - _log_choose(len(mark), hits + misses)

@@ -138,9 +138,9 @@ class TableLog(Log):
         self._uses |= {self._weight: "weight"} if self._weight else {}
         # Names with dots lie inside nested values.
         described = (features for features in self.items.values() if isinstance(features, dict))
-        named = [name for name in named_categories if "." not in name]
-        categories = require_columns(dict.fromkeys([*known, *next(described, ())]), named, self.name)
-        others = [name for name in options.categorical if name not in named]
+        plain = [name for name in named_categories if "." not in name]
+        categories = require_columns(dict.fromkeys([*known, *next(described, ())]), plain, self.name)
+        others = [name for name in options.categorical if name not in plain]
         self._context = ContextReader(dict.fromkeys([*categories, *others]), self._uses)
 
     def _drop_empty_roles(self, roles: list[str]) -> None:

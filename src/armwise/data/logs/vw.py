@@ -43,11 +43,11 @@ class VwLog(Log):
         )
         if self._is_adf and options.items is not None:
             raise ValueError(f"--items does not apply to {self.name}: cb_adf lines hold the actions' features")
-        label = "action, cost (minus the reward)" + ", probability" * self.has_probabilities
-        self.reading = [("label", label), ("features", "context")]
+        parts = "action, cost (minus the reward)" + ", probability" * self.has_probabilities
+        self.reading = [("label", parts), ("features", "context")]
         self.notes = [FIRST_APPEARANCE]
         if self._is_adf:
-            self.reading = [("label", label), ("shared line", "context"), ("other lines", "candidates' features")]
+            self.reading = [("label", parts), ("shared line", "context"), ("other lines", "candidates' features")]
             self.notes = ["An event's candidates are its lines, and an action's id is its line's position, from 0."]
         self._assumption = self.notes[0]
 
