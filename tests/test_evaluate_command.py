@@ -44,7 +44,7 @@ def test_with_no_flags_it_says_how_it_read_the_log_and_who_wins(run):
     lines = [" ".join(line.split()) for line in run("clicks.csv").splitlines()]
     assert {"action Item_ID", "reward click", "probability pscore"} <= set(lines)
     assert any("none before its first appearance" in line for line in lines)
-    assert any(line.startswith("replay: What would it have earned live") for line in lines)
+    assert any(line.startswith("replay (leads): What would it have earned live") for line in lines)
     assert lines[-1].startswith("auto would have earned more")
 
 

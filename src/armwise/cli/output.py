@@ -41,15 +41,22 @@ def print_table(table: "pl.DataFrame", title: str | None = None, *, text_columns
     from rich.console import Console
     from rich.table import Table
 
-    drawn = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for index, head in enumerate(table.columns):
-        drawn.add_column(printable(head), justify="left" if index < text_columns else "right", overflow="fold")
-    for row in table.iter_rows():
-        drawn.add_row(*("–" if cell is None else printable(cell) for cell in row))
+    console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else _PIPED_WIDTH)
+    heads = list(map(printable, table.columns))
+    columns = [["–" if cell is None else printable(cell) for cell in column] for column in table]
+    natural = [max(map(len, [head, *cells])) for head, cells in zip(heads, columns, strict=True)]
+    tight = [max(map(len, ["", *head.split(), *cells])) for head, cells in zip(heads, columns, strict=True)]
+    # On a narrow screen, headings wrap before figures do.
+    is_tight = sum(natural) + 3 * len(heads) > console.width >= sum(tight) + 2 * len(heads)
+    drawn = Table(box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 0 if is_tight else 1))
+    for index, head in enumerate(heads):
+        width = tight[index] + (index > 0) if is_tight else None
+        drawn.add_column(head, justify="left" if index < text_columns else "right", overflow="fold", width=width)
+    for row in zip(*columns, strict=True):
+        drawn.add_row(*row)
     if title:
         print(printable(title))
-    width = None if sys.stdout.isatty() else _PIPED_WIDTH
-    Console(markup=False, highlight=False, emoji=False, width=width).print(drawn)
+    console.print(drawn)
 
 
 def print_reading(reading: Sequence[tuple[str, str]], notes: Sequence[str]) -> None:
@@ -71,13 +78,15 @@ def check_report(report: Path | None, *inputs: Any) -> None:
         check_target(report, *inputs)
 
 
-def show(result: Result, report: Path | None, as_json: bool, *, legend: Sequence[str] = ()) -> None:
+def show(result: Result, report: Path | None, as_json: bool, *, parts: "dict[str, pl.DataFrame] | None" = None) -> None:
+    """`parts` are tables by heading, to print in place of the summary."""
     if as_json:
         print_json(result.to_dict())
     else:
-        print_table(result.summary(), result.title)
-        if legend:
-            print(*legend, "", sep="\n")
+        if parts:
+            print(printable(result.title), end="\n\n")
+        for heading, table in (parts or {result.title: result.summary()}).items():
+            print_table(table, heading)
         print(printable(result.verdict))
     if report:
         result.report(report)

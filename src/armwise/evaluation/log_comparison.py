@@ -120,12 +120,10 @@ class LogComparison(Comparison):
         ]
         return pl.DataFrame(rows)
 
-    def legend(self) -> list[str]:
-        """The question that each estimator answers."""
-        asking: dict[str, list[str]] = {}
-        for estimator in self._estimators():
-            asking.setdefault(QUESTIONS[estimator], []).append(estimator)
-        return [f"{', '.join(estimators)}: {question}" for question, estimators in asking.items()]
+    def summaries(self) -> dict[str, pl.DataFrame]:
+        """Each estimator's part of the summary, under the question that it answers."""
+        summary = self.summary()
+        return {self._heading(name): summary.filter(estimator=name).drop("estimator") for name in self._estimators()}
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -143,12 +141,12 @@ class LogComparison(Comparison):
         }
 
     def page(self) -> Page:
-        summary, logged = self.summary(), Wording(self.survey).number(self.survey.mean_reward)
+        tables, logged = self.summaries(), Wording(self.survey).number(self.survey.mean_reward)
         sections = [
             Section(
-                estimator + (" (leads)" if estimator == self.estimator else ""),
-                f"{QUESTIONS[estimator]} {METHODS[estimator]}",
-                tables=[summary.filter(estimator=estimator).drop("estimator")],
+                self._heading(estimator),
+                METHODS[estimator],
+                tables=[tables[self._heading(estimator)]],
                 # The two other weighted estimators would draw nearly the same picture again.
                 charts=self._charts(estimator) if estimator in (self.estimator, "replay") else (),
             )
@@ -164,7 +162,10 @@ class LogComparison(Comparison):
         return Page(f"Policies on {self.title}", self.verdict, [method, *self.notes], sections)
 
     def __repr__(self) -> str:
-        return "\n".join([super().__repr__(), *self.legend(), *self.notes])
+        return "\n".join([super().__repr__(), *map(self._heading, self._estimators()), *self.notes])
+
+    def _heading(self, estimator: Estimator) -> str:
+        return f"{estimator}{' (leads)' * (estimator == self.estimator)}: {QUESTIONS[estimator]}"
 
     def _charts(self, estimator: Estimator) -> list[Chart]:
         # One order for all estimators, so that a policy keeps its colour.

@@ -32,11 +32,11 @@ class Wording:
     def lift(self, lift: Estimate) -> str:
         """As a share of the logged reward, where that is positive."""
         width = (lift.high - lift.low) / (self.logged or 1)
-        share = ",.0%" if width > 0.1 else ",.2%" if 1e-9 < width < 0.005 else ",.1%"
+        share = ",.0%" if width > 0.1 else ",.1%"
         mean, low, high = (
             f"{end / self.logged:+z{share}}" if self.logged > 0 else f"{end:+z{self._form}}" for end in lift
         )
-        return f"{mean} ({low} to {high})"
+        return mean if low == high else f"{mean} ({low} to {high})"
 
 
 def verdict(findings: Sequence[Finding], survey: Survey) -> str:
