@@ -1,5 +1,6 @@
 """What `Bandit.choose` returns."""
 
+import functools
 import threading
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any
@@ -8,6 +9,7 @@ import msgspec
 import numpy as np
 
 from armwise.compiled.arrays import Floats, Floats2
+from armwise.compiled.kernel import unchecked
 from armwise.engine.catalog import plain_id
 from armwise.engine.notes import (
     CHANCE,
@@ -43,6 +45,25 @@ class _Record(msgspec.Struct, omit_defaults=True):
     advice: list[list[Annotated[float, msgspec.Meta(ge=0)]]] | None = None
 
 
+class PackedDecision(msgspec.Struct, array_like=True, gc=False):
+    """Only what `learn` needs of a decision: far smaller and quicker to make than its JSON."""
+
+    actions: list[ActionId]
+    situation: bytes
+    shown: bytes
+    advice: bytes = b""
+
+    def unpacked(self, number: int, members: int) -> "Decision":
+        """A decision that is good for `learn` alone. With the number 0, it is learned as if it had been observed."""
+        decision = _Unpacked.__new__(_Unpacked)
+        decision.actions, decision._situation, decision._shown = self.actions, self.situation, self.shown
+        decision._number, decision._pupil = number, 0
+        if members > 1:
+            shape = len(self.actions), MEMBER_CHANCES + members
+            decision._notes = np.frombuffer(self.advice).reshape(shape).copy() if number else np.zeros(shape)
+        return decision
+
+
 class Decision:
     """What was drawn, with its own copy of all that learning needs, so that the reward may come much later."""
 
@@ -72,6 +93,11 @@ class Decision:
         return f"{self._number:016x}"
 
     @property
+    def candidates(self) -> Sequence[ActionId]:
+        """The ids that were on offer, in the order given, without the excluded ones."""
+        return self._ids
+
+    @property
     def probability(self) -> float:
         """The chance that `action` was drawn."""
         return self._notes.item(HEADER + CHANCE) or self.slot_probabilities[0]
@@ -97,8 +123,17 @@ class Decision:
     def ranking(self) -> list[ActionId]:
         """The drawn actions, then the rest, best first."""
         ids, drawn = self._ids, set(self.actions)
-        best_first = (ids[position] for position in (-self._read(read_merits)).argsort(kind="stable").tolist())
-        return self.actions + [action for action in best_first if action not in drawn]
+        best_first = (-self._read(read_merits)).argsort(kind="stable").tolist()
+        return self.actions + [action for position in best_first if (action := ids[position]) not in drawn]
+
+    def packed(self) -> tuple[PackedDecision, list[float]]:
+        """The compact form, and `slot_probabilities`, which are worked out on the way."""
+        packed = PackedDecision(self.actions, self._situation, self._shown)
+        if len(self._plan.floors) == 1:
+            return packed, [self.probability] if len(self.actions) == 1 else self.slot_probabilities
+        advice = self._advice(everyone=self._plan.shares_feedback)
+        packed.advice = advice.tobytes()
+        return packed, advice[:, PROBABILITY].tolist()
 
     def to_json(self) -> str:
         user, context = unpack(self._situation)
@@ -145,7 +180,7 @@ class Decision:
 
     def _advice(self, *, everyone: bool) -> Floats2:
         advice = np.empty((len(self.actions), MEMBER_CHANCES + len(self._plan.floors)))
-        read_advice(self._plan, self._notes.copy(), _workspace(), everyone, advice)
+        _entry(read_advice)(self._plan, self._notes.copy(), _workspace(), everyone, advice)
         return advice
 
     def _by_slot(self, entry: int) -> Floats:
@@ -153,8 +188,17 @@ class Decision:
 
     def _read(self, reader: Callable[[Plan, Floats, Workspace, Floats], None]) -> Floats:
         values = np.empty(len(self._ids))
-        reader(self._plan, self._notes, _workspace(), values)
+        _entry(reader)(self._plan, self._notes, _workspace(), values)
         return values
+
+
+class _Unpacked(Decision):
+    """Its notes are its advice."""
+
+    __slots__ = ()
+
+    def _lesson_advice(self, *, with_chances: bool) -> Floats2:
+        return self._notes
 
 
 class _Restored(Decision):
@@ -173,6 +217,15 @@ class _Restored(Decision):
         self.action, self.actions = record.actions[0], record.actions
         self._situation = pack((record.user, revived(record.context)))
         self._shown = pack(dict(zip(record.actions, map(revived, record.features), strict=True)))
+
+    @property
+    def candidates(self) -> Sequence[ActionId]:
+        """JSON keeps them in the order of the ranking."""
+        return self.ranking
+
+    def packed(self) -> tuple[PackedDecision, list[float]]:
+        advice = np.array(self._record.advice or [], float).tobytes()
+        return PackedDecision(self.actions, self._situation, self._shown, advice), self.slot_probabilities
 
     @property
     def probability(self) -> float:
@@ -201,6 +254,7 @@ class _Restored(Decision):
         return self._record.advice
 
 
+_entry: Callable[[Any], Callable[..., None]] = functools.cache(unchecked)
 _local = threading.local()
 
 

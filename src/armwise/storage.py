@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import load, save, save_file
 
 from armwise.files import replacing
 
@@ -28,11 +28,7 @@ class Description(msgspec.Struct):
 
 
 def write_model(path: str | os.PathLike[str], description: Description, arrays: Arrays) -> None:
-    try:
-        text = msgspec.json.encode(description).decode()
-    except TypeError as error:
-        raise ValueError(f"a Python policy is saved as JSON, but its attributes are not: {error}") from error
-    metadata = {"armwise": str(FORMAT_VERSION), "bandit": text, "checksum": _checksum(text, arrays)}
+    metadata = _metadata(description, arrays)
     try:
         with replacing(path) as draft:
             save_file(arrays, draft, metadata)
@@ -46,19 +42,51 @@ def read_model(path: str | os.PathLike[str]) -> tuple[Description, Arrays]:
     try:
         with safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
-            if "armwise" not in metadata:
-                raise ValueError(f"{path} is a safetensors file, but not an armwise model")
-            if metadata["armwise"] != str(FORMAT_VERSION):
-                raise ValueError(
-                    f"{path} has model format {metadata['armwise']:.20}, and this armwise reads up to "
-                    f"{FORMAT_VERSION}: upgrade armwise"
-                )
+            _check_format(metadata, path)
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a dict
     except SafetensorError as error:
         raise ValueError(f"{path} is not an armwise model, or is cut short ({error})") from error
+    return _description(metadata, arrays, path), arrays
+
+
+def model_bytes(description: Description, arrays: Arrays) -> bytes:
+    """What `write_model` would put in the file."""
+    return save(arrays, _metadata(description, arrays))
+
+
+def model_from_bytes(data: bytes, source: str) -> tuple[Description, Arrays]:
+    try:
+        arrays = load(data)
+    except SafetensorError as error:
+        raise ValueError(f"{source} is damaged ({error})") from error
+    # safetensors hands out metadata for files only. Its header is a length and that much JSON.
+    metadata = msgspec.json.decode(data[8 : 8 + int.from_bytes(data[:8], "little")]).get("__metadata__", {})
+    _check_format(metadata, source)
+    return _description(metadata, arrays, source), arrays
+
+
+def _metadata(description: Description, arrays: Arrays) -> dict[str, str]:
+    try:
+        text = msgspec.json.encode(description).decode()
+    except TypeError as error:
+        raise ValueError(f"a Python policy is saved as JSON, but its attributes are not: {error}") from error
+    return {"armwise": str(FORMAT_VERSION), "bandit": text, "checksum": _checksum(text, arrays)}
+
+
+def _check_format(metadata: dict[str, str], source: object) -> None:
+    if "armwise" not in metadata:
+        raise ValueError(f"{source} is a safetensors file, but not an armwise model")
+    if metadata["armwise"] != str(FORMAT_VERSION):
+        raise ValueError(
+            f"{source} has model format {metadata['armwise']:.20}, and this armwise reads up to "
+            f"{FORMAT_VERSION}: upgrade armwise"
+        )
+
+
+def _description(metadata: dict[str, str], arrays: Arrays, source: object) -> Description:
     if metadata.get("checksum") != _checksum(metadata.get("bandit", ""), arrays):
-        raise ValueError(f"{path} is damaged: its checksum does not match")
-    return msgspec.json.decode(metadata["bandit"], type=Description), arrays
+        raise ValueError(f"{source} is damaged: its checksum does not match")
+    return msgspec.json.decode(metadata["bandit"], type=Description)
 
 
 def _checksum(text: str, arrays: Arrays) -> str:

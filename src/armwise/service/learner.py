@@ -1,0 +1,94 @@
+"""A model at one position of its log. It reads no clock, so every replica's learner comes out the same."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from armwise.bandit import Bandit
+from armwise.service.designs import Design, forget_key
+from armwise.service.errors import report
+from armwise.service.log import (
+    Configured,
+    Ended,
+    Entry,
+    ItemsRemoved,
+    ItemsStored,
+    UserForgotten,
+    decode_lesson,
+    rewards_by_slot,
+)
+from armwise.service.messages import Settings
+from armwise.service.tally import Tally
+
+_EVENTS_A_STEP = 100
+
+
+class Progress(msgspec.Struct):
+    """All of a learner but its model."""
+
+    settings: Settings
+    design: Design  # of the model; it lags the settings while a new policy is trained
+    graph_version: int = 0
+    position: int = 0
+    closed: int = 0
+    epoch: int = 0
+    lineage: int = 0  # the epoch in which the model was started; an ensemble takes advice only from its own
+    tally: Tally = msgspec.field(default_factory=Tally)
+
+    @property
+    def wanted(self) -> Design:
+        return Design.of(self.settings, self.graph_version)
+
+
+class Learner:
+    def __init__(self, bandit: Bandit, progress: Progress) -> None:
+        self.bandit, self.progress = bandit, progress
+        self._members = len(bandit.policy.members())
+
+    def apply(self, entries: list[Entry]) -> None:
+        for entry in entries:
+            for _ in self.steps(entry):
+                pass
+
+    def steps(self, entry: Entry) -> Iterator[None]:
+        """Apply an entry, yielding wherever others may have a turn. What cannot be learned is counted and passed."""
+        progress = self.progress
+        match entry.change:
+            case Ended(last=last, default_reward=default):
+                for start in range(0, len(entry.events), _EVENTS_A_STEP):
+                    self._learn(entry, start, default)
+                    yield
+                progress.closed = last
+            case Configured(settings, graph_version):
+                progress.settings, progress.graph_version = settings, graph_version
+            case ItemsStored(items):
+                try:
+                    self.bandit.set_items(items)
+                except ValueError as error:
+                    report("items were not stored", error)
+            case ItemsRemoved(ids):
+                self.bandit.remove_items(ids)
+                for action in ids:
+                    progress.tally.actions.pop(action, None)
+            case UserForgotten(key):
+                forget_key(self.bandit, key)
+        progress.position = entry.position
+
+    def _learn(self, entry: Entry, start: int, default: float | None) -> None:
+        tally, lineage, learn = self.progress.tally, self.progress.lineage, self.bandit.learn
+        for key, time, packed in entry.events[start : start + _EVENTS_A_STEP]:
+            try:
+                lesson, earned = decode_lesson(packed), entry.rewards.get(key)
+                actions = lesson.decision.actions
+                rewards = rewards_by_slot(earned, len(actions), default)
+                if rewards is None:
+                    continue
+                decision = lesson.decision.unpacked(key if lesson.lineage == lineage else 0, self._members)
+                learn(decision, rewards[0] if len(rewards) == 1 else dict(zip(actions, rewards, strict=True)))
+            except Exception as error:
+                report("an event cannot be learned", error)
+                tally.unlearnable += 1
+                continue
+            tally.learned += 1
+            tally.defaulted += earned is None
+            tally.add(lesson, time, rewards)

@@ -1,0 +1,112 @@
+"""A bandit's log: numbered entries, of which its model is a function."""
+
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import msgspec
+import sqlalchemy as sql
+from msgspec import Struct
+from sqlalchemy import Connection
+
+from armwise.decision import PackedDecision
+from armwise.service.messages import Settings
+from armwise.service.schema import event_key, events, log, rewards
+
+_PAGE_ENTRIES = 50
+_PAGE_EVENTS = 2_000
+
+
+class Ended(Struct, tag="ended"):
+    """The wait of the events numbered `first` to `last` is over: their rewards are final."""
+
+    first: int
+    last: int
+    default_reward: float | None
+
+
+class Configured(Struct, tag="configured"):
+    settings: Settings
+    graph_version: int
+
+
+class ItemsStored(Struct, tag="items stored"):
+    items: dict[str | int, Any]
+
+
+class ItemsRemoved(Struct, tag="items removed"):
+    ids: list[str]
+
+
+class UserForgotten(Struct, tag="user forgotten"):
+    key: int  # a hash: the id itself must not outlive the user's events
+
+
+Change = Ended | Configured | ItemsStored | ItemsRemoved | UserForgotten
+
+
+class Lesson(Struct, array_like=True, gc=False):
+    """What learning and the dashboard need of a decision."""
+
+    decision: PackedDecision
+    lineage: int  # of the model that drew it; -1 in the holdout
+    probability: float
+    candidates: int
+    is_first_listed: bool
+    beside_holdout: bool  # whether there was a holdout at the time
+    group: int  # by a hash of the user
+
+
+HOLDOUT = -1
+decode_lesson = msgspec.msgpack.Decoder(Lesson).decode
+_decode_change = msgspec.msgpack.Decoder(Change).decode
+
+
+class Entry(NamedTuple):
+    position: int
+    change: Change
+    events: list[Any]  # rows of key, time, lesson and any further columns; without deleted and inactive events
+    rewards: dict[int, dict[int, float]]  # by event key, then slot
+
+
+def rewards_by_slot(earned: dict[int, float] | None, slots: int, default: float | None) -> list[float] | None:
+    """What each shown action is taught, or None if the event is not learned."""
+    if earned is None:
+        return None if default is None else [default] * slots
+    return [earned.get(slot, default or 0.0) for slot in range(slots)]
+
+
+_ENTRIES = (
+    sql.select(log.c.position, log.c.change)
+    .where(log.c.bandit == sql.bindparam("bandit"), log.c.position.between(sql.bindparam("low"), sql.bindparam("high")))
+    .order_by(log.c.position)
+    .limit(_PAGE_ENTRIES)
+)
+_EVENTS = (
+    sql.select(events.c.key, events.c.time, events.c.lesson)
+    .where(events.c.key.between(sql.bindparam("low"), sql.bindparam("high")), events.c.active)
+    .order_by(events.c.key)
+)
+_REWARDS = (
+    sql.select(rewards.c.event, rewards.c.slot, rewards.c.amount)
+    .where(rewards.c.event.between(sql.bindparam("low"), sql.bindparam("high")), ~rewards.c.late)
+    .order_by(rewards.c.event, rewards.c.turn)
+)
+
+
+def read_entries(connection: Connection, bandit: int, after: int, until: int, *columns: Any) -> list[Entry]:
+    """The next page of stored entries, with their events and rewards."""
+    entries, read = [], 0
+    for position, packed in connection.execute(_ENTRIES, {"bandit": bandit, "low": after + 1, "high": until}).all():
+        change = _decode_change(packed)
+        rows: list[Any] = []
+        earned: dict[int, dict[int, float]] = defaultdict(dict)
+        if isinstance(change, Ended):
+            span = {"low": event_key(bandit, change.first), "high": event_key(bandit, change.last)}
+            rows += connection.execute(_EVENTS.add_columns(*columns) if columns else _EVENTS, span).all()
+            for key, slot, amount in connection.execute(_REWARDS, span).all():
+                earned[key][slot] = earned[key].get(slot, 0.0) + amount
+        entries.append(Entry(position, change, rows, earned))
+        read += len(rows)
+        if read >= _PAGE_EVENTS:
+            break
+    return entries

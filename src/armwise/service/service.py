@@ -1,0 +1,251 @@
+"""What the service does, apart from HTTP."""
+
+import asyncio
+import dataclasses
+import hashlib
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from armwise.bandit import Bandit
+from armwise.policies import as_policy
+from armwise.service import intake, registry
+from armwise.service.book import TICK_SECONDS, Book, Standing, read_standing, read_standings
+from armwise.service.database import Database
+from armwise.service.designs import Design, check_items, contents_of, revive, stored_items, warm_up
+from armwise.service.errors import Refusal, Unavailable, no_such_bandit, report
+from armwise.service.learner import Progress
+from armwise.service.log import Change, ItemsRemoved, ItemsStored
+from armwise.service.messages import Actions, Outcome, Rank, Reward, Settings, SettingsChange, Status, decode, offered
+from armwise.service.ranking import draft
+from armwise.service.replica import Replica, rebuild
+from armwise.service.snapshots import Snapshot
+from armwise.service.writer import Writer
+from armwise.storage import model_bytes
+
+DEFAULT = "default"
+_DECISIONS_A_STEP = 100
+_STATUS_WAIT_SECONDS = 1
+
+
+class Service:
+    def __init__(self, database: Database, snapshot_seconds: float) -> None:
+        self.writer, self.replicas = Writer(database), dict[str, Replica]()
+        self._snapshot_seconds, self._loading = snapshot_seconds, dict[int, asyncio.Task[None]]()
+        self._is_reachable = True
+
+    @property
+    def is_healthy(self) -> bool:
+        return self._is_reachable and not self.writer.is_failing
+
+    @asynccontextmanager
+    async def running(self, models: Mapping[str, Path]) -> AsyncIterator[None]:
+        """Load every bandit. Waits do not advance until `keep_time` runs."""
+        writing = asyncio.create_task(self.writer.run())
+        try:
+            await asyncio.to_thread(warm_up)
+            for name, path in models.items():
+                await self._start_from(name, path)
+            if await self._standing_of(DEFAULT) is None:
+                await self._create(DEFAULT, Settings(), None)
+            for standing in await self.writer.read(read_standings):
+                await self._load(standing)
+            yield
+        finally:
+            for task in (writing, *self._loading.values()):
+                task.cancel()
+            for replica in self.replicas.values():
+                replica.stop()
+            self.writer.close()
+
+    async def keep_time(self) -> None:
+        """Have the closer end what is due, and tell the replicas what the log now holds."""
+        while True:
+            waiting = [one.id for one in self.replicas.values() if one.standing.decisions > one.standing.closed]
+            waiting = waiting or ([one.id for one in self.replicas.values()][:1] if self.writer.is_failing else [])
+            await asyncio.gather(*(self.writer.change(one, Book.close_due) for one in waiting), return_exceptions=True)
+            try:
+                await self.refresh()
+                self._is_reachable = True
+            except Unavailable as error:
+                report("cannot read", error)
+                self._is_reachable = False
+            await asyncio.sleep(TICK_SECONDS)
+
+    async def refresh(self) -> None:
+        known = list(self.replicas.values())
+        standings = {standing.id: standing for standing in await self.writer.read(read_standings)}
+        for replica in known:
+            if replica.id in standings:
+                replica.notice(standings.pop(replica.id))
+            else:
+                self._unload(replica)
+        for standing in standings.values():
+            self._load(standing)
+
+    async def replica(self, name: str) -> Replica:
+        if name not in self.replicas:
+            registry.check_name(name)
+            # Another replica may have made it a moment ago.
+            standing = await self._standing_of(name)
+            if standing is None:
+                raise no_such_bandit(name)
+            await asyncio.shield(self._load(standing))
+        return self.replicas[name]
+
+    async def rank(self, name: str, body: bytes) -> bytes:
+        replica = self.replicas.get(name) or await self.replica(name)
+        made = draft(replica.learner, name, decode(body, Rank), body)
+        answers: list[bytes] = await self.writer.submit(replica.id, intake.take_decisions, [made])
+        return answers[0]
+
+    async def rank_many(self, name: str, bodies: list[msgspec.Raw]) -> list[bytes]:
+        replica, drafts = await self.replica(name), []
+        for index, body in enumerate(bodies):
+            try:
+                drafts.append(draft(replica.learner, name, decode(body, Rank), bytes(body)))
+            except ValueError as error:
+                raise ValueError(f"requests[{index}]: {error}") from None
+            if len(drafts) % _DECISIONS_A_STEP == 0:
+                await asyncio.sleep(0)
+        answers: list[bytes] = await self.writer.submit(replica.id, intake.take_decisions, drafts)
+        return answers
+
+    async def reward(self, name: str, rewards: list[Reward]) -> list[Outcome]:
+        replica = self.replicas.get(name) or await self.replica(name)
+        outcomes: list[Outcome] = await self.writer.submit(replica.id, intake.take_rewards, rewards)
+        return outcomes
+
+    async def activate(self, name: str, event_id: str) -> Outcome:
+        return await self.writer.change((await self.replica(name)).id, lambda book: intake.activate(book, event_id))
+
+    async def configure(self, name: str, body: bytes) -> Status:
+        """Create a bandit or change it. A new policy is waited for briefly; after that, `training` tells."""
+        registry.check_name(name)
+        given = decode(body, SettingsChange)
+        changes = {field: getattr(given, field) for field in decode(body, dict[str, msgspec.Raw]) if field != "graph"}
+        if "policy" in changes:
+            changes["policy"] = as_policy(given.policy).text()
+        if await self._standing_of(name) is None:
+            await self._create(name, registry.merged(Settings(), changes), given.graph)
+        await self.refresh()
+        replica = await self.replica(name)
+        standing = replica.standing
+        design = Design.of(registry.merged(standing.settings, changes), standing.graph_version)
+        if given.graph or not design.inherits_from(replica.learner.progress.design):
+            # A policy that cannot be built is refused before it is logged.
+            await asyncio.to_thread(design.build, given.graph or await self.writer.read(registry.read_graph, replica.id))
+        position = await self.writer.change(replica.id, lambda book: registry.configure(book, changes, given.graph))
+        await replica.until(lambda: replica.learner.progress.position >= position and not replica.is_training, 3)
+        return await self.status(name)
+
+    async def status(self, name: str) -> Status:
+        replica = await self.replica(name)
+        standing = await self.writer.read(read_standing, replica.id)
+        await replica.reach(standing.head, _STATUS_WAIT_SECONDS)
+        return await self._settled_status(replica, standing)
+
+    async def statuses(self) -> list[Status]:
+        """As of the last tick, so that they are there when the database is not."""
+        return [await self._settled_status(one, one.standing) for _, one in sorted(self.replicas.items())]
+
+    async def store_items(self, name: str, items: Actions) -> Status:
+        given = offered(items)
+        features = given if isinstance(given, dict) else dict.fromkeys(given)
+        await asyncio.to_thread(check_items, (await self.replica(name)).learner.bandit, features)
+        return await self._log(name, ItemsStored(features))
+
+    async def remove_items(self, name: str, ids: list[str]) -> Status:
+        return await self._log(name, ItemsRemoved(ids))
+
+    async def model_file(self, name: str) -> bytes:
+        await self.status(name)
+        _, contents = await (await self.replica(name)).frozen()
+        return await asyncio.to_thread(model_bytes, *contents)
+
+    async def delete(self, name: str) -> None:
+        if name == DEFAULT:
+            raise Refusal(409, f"the bandit {DEFAULT!r} cannot be deleted")
+        replica = await self.replica(name)
+        await self.writer.write(registry.delete, replica.id)
+        self._unload(replica)
+
+    async def _log(self, name: str, change: Change) -> Status:
+        replica = await self.replica(name)
+        await replica.reach(await self.writer.change(replica.id, lambda book: book.append(change)))
+        return await self.status(name)
+
+    async def _settled_status(self, replica: Replica, standing: Standing) -> Status:
+        async with replica.applying:
+            bandit, progress = replica.learner.bandit, replica.learner.progress
+            tally, decisions = progress.tally, max(standing.decisions, progress.closed)
+            return Status(
+                **msgspec.structs.asdict(standing.settings),
+                name=standing.name,
+                serving=bandit.policy.text(),
+                training=progress.design != Design.of(standing.settings, standing.graph_version),
+                decisions=decisions,
+                pending=decisions - progress.closed,
+                learned=tally.learned,
+                defaulted=tally.defaulted,
+                skipped=progress.closed - tally.learned,
+                unlearnable=tally.unlearnable,
+                late=standing.late,
+                duplicate=standing.duplicate,
+                unknown=standing.unknown,
+                items=len(stored_items(bandit)),
+                log_position=progress.position,
+            )
+
+    async def _standing_of(self, name: str) -> Standing | None:
+        return next((one for one in await self.writer.read(read_standings) if one.name == name), None)
+
+    async def _create(self, name: str, settings: Settings, graph: Any) -> None:
+        design = Design.of(settings, 0)
+        first = await asyncio.to_thread(lambda: Snapshot(Progress(settings, design), contents_of(design.build(graph))))
+        await self.writer.write(registry.create, name, settings, graph, first)
+
+    async def _start_from(self, name: str, path: Path) -> None:
+        """Start a bandit from a model file. The same file on a later start changes nothing."""
+        registry.check_name(name)
+        trained, standing = Bandit.load(path), await self._standing_of(name)
+        with path.open("rb") as file:
+            origin = hashlib.file_digest(file, "sha256").hexdigest()
+        if standing is not None and standing.origin == origin:
+            return
+        if standing is not None and (standing.decisions or standing.head > 1):
+            raise ValueError(f"the bandit {name!r} is in use, and {path} would replace it: try --model NEW_NAME={path}")
+        if standing is not None:
+            await self.writer.write(registry.delete, standing.id)
+        settings = Settings(
+            policy=dataclasses.replace(trained.policy, floor=0).text(),
+            floor=trained.policy.floor or Settings().floor,
+            categorical=tuple(trained.engine.encoder.categorical_names),
+        )
+        design = Design.of(settings, 0)
+        first = Snapshot(Progress(settings, design), contents_of(revive(contents_of(trained), design.floored_policy())))
+        await asyncio.to_thread(self.writer.database.write, registry.create, name, settings, None, first, origin)
+
+    def _load(self, standing: Standing) -> asyncio.Task[None]:
+        async def load() -> None:
+            try:
+                learner = await asyncio.to_thread(rebuild, self.writer.database, standing.id)
+            except Exception:
+                del self._loading[standing.id]
+                raise
+            if standing.name in self.replicas:
+                self._unload(self.replicas[standing.name])
+            self.replicas[standing.name] = Replica(standing, learner, self.writer, self._snapshot_seconds)
+
+        if standing.id not in self._loading:
+            self._loading[standing.id] = asyncio.create_task(load())
+        return self._loading[standing.id]
+
+    def _unload(self, replica: Replica) -> None:
+        replica.stop()
+        self._loading.pop(replica.id, None)
+        if self.replicas.get(replica.name) is replica:
+            del self.replicas[replica.name]

@@ -1,0 +1,75 @@
+"""Learners saved in the database. They go in by parts, so that a large one never holds up other calls."""
+
+import uuid
+from collections.abc import Iterator
+
+import msgspec
+import sqlalchemy as sql
+from sqlalchemy import Connection
+
+from armwise.service.book import Book
+from armwise.service.database import Database, insert_rows
+from armwise.service.designs import Contents, revive
+from armwise.service.errors import Unavailable
+from armwise.service.learner import Learner, Progress
+from armwise.service.schema import snapshot_parts, snapshots
+from armwise.storage import model_bytes, model_from_bytes
+
+_PART_BYTES = 1 << 19
+_KEPT = 2
+
+
+class Snapshot:
+    def __init__(self, progress: Progress, contents: Contents) -> None:
+        self.token, self.position, self.epoch = uuid.uuid4().hex, progress.position, progress.epoch
+        self._progress, self._model = msgspec.msgpack.encode(progress), model_bytes(*contents)
+        self._starts = range(0, len(self._model), _PART_BYTES)
+
+    def parts(self, bandit: int) -> Iterator[tuple[str, int, int, int, bytes]]:
+        for part, start in enumerate(self._starts):
+            yield self.token, part, bandit, self.position, self._model[start : start + _PART_BYTES]
+
+    def finish(self, book: Book, *, replaces_model: bool = False) -> bool:
+        """List the snapshot, whose parts are stored. If the log has moved beyond it, drop them and return False."""
+        connection, mine = book.connection, snapshot_parts.c.token == self.token
+        is_whole = connection.scalar(sql.select(sql.func.count()).where(mine)) == len(self._starts)
+        if not is_whole or self.position < book.base or self.epoch != book.epoch + replaces_model:
+            self.abandon(connection)
+            return False
+        if replaces_model:
+            connection.execute(snapshots.delete().where(snapshots.c.bandit == book.id))
+            book.epoch, book.snapshot = self.epoch, 0
+        insert_rows(connection, snapshots, [(self.token, book.id, self.position, self._progress)])
+        book.snapshot = max(book.snapshot, self.position)
+        drop_stale(book)
+        return True
+
+    def abandon(self, connection: Connection) -> None:
+        connection.execute(snapshot_parts.delete().where(snapshot_parts.c.token == self.token))
+
+
+def drop_stale(book: Book) -> None:
+    """Keep the newest snapshots that the log still follows on from, and the parts of any that is on its way in."""
+    listed = snapshots.c.bandit == book.id
+    usable = sql.select(snapshots.c.token).where(listed, snapshots.c.position >= book.base)
+    kept = book.connection.scalars(usable.order_by(snapshots.c.position.desc()).limit(_KEPT)).all()
+    book.connection.execute(snapshots.delete().where(listed, snapshots.c.token.not_in(kept)))
+    parts = snapshot_parts.c
+    book.connection.execute(
+        snapshot_parts.delete().where(parts.bandit == book.id, parts.position < book.snapshot, parts.token.not_in(kept))
+    )
+
+
+def load_learner(database: Database, bandit: int, *, earliest: bool = False) -> Learner:
+    progress, parts = database.read(_read, bandit, earliest)
+    contents = model_from_bytes(b"".join(parts), "a snapshot in the database")
+    return Learner(revive(contents), msgspec.msgpack.decode(progress, type=Progress))
+
+
+def _read(connection: Connection, bandit: int, earliest: bool) -> tuple[bytes, list[bytes]]:
+    order = snapshots.c.position if earliest else snapshots.c.position.desc()
+    row = connection.execute(sql.select(snapshots).where(snapshots.c.bandit == bandit).order_by(order).limit(1)).first()
+    if row is None:
+        raise Unavailable("the bandit has no snapshot")
+    parts = sql.select(snapshot_parts.c.data).where(snapshot_parts.c.token == row.token).order_by(snapshot_parts.c.part)
+    return row.progress, list(connection.scalars(parts))
