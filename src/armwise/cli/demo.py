@@ -1,18 +1,54 @@
+import sys
 from pathlib import Path
+from typing import Annotated, Any
+
+import typer
 
 from armwise.cli.options import Json, Policies, Report, Seed
 from armwise.cli.output import progress_bar, show
+from armwise.cli.serve import Port, announce, needing_the_extra
 
 
 def demo(
-    policy: Policies = None, seed: Seed = 0, report: Report = Path("armwise-demo.html"), as_json: Json = False
+    policy: Policies = None,
+    seed: Seed = 0,
+    report: Report = Path("armwise-demo.html"),
+    live: Annotated[bool, typer.Option("--live", help="Serve simulated visitors, and show the dashboard.")] = False,
+    port: Port = 0,
+    as_json: Json = False,
 ) -> None:
-    """Compare a few policies on a simulated news site, and write a report.
+    """Compare a few policies on a simulated news site, and write a report. Or watch one learn, with --live.
 
     Example: armwise demo --report demo.html
     """
+    if live:
+        _live(policy or ["auto"], seed, port, as_json)
+        return
     with progress_bar("Simulating (the first run compiles)") as progress:
         from armwise import simulate
 
-        comparison = simulate("news", policy or ["linucb", "ucb1", "random"], runs=6, seed=seed, progress=progress)
+        comparison = simulate(
+            "news", policy or ["auto", "linucb", "ucb1", "random"], runs=6, seed=seed, progress=progress
+        )
     show(comparison, report, as_json)
+
+
+def _live(policies: list[str], seed: int, port: int, as_json: bool) -> None:
+    import tempfile
+    import threading
+    import webbrowser
+
+    if len(policies) > 1:
+        raise ValueError("--live serves one policy: give --policy once")
+    with needing_the_extra():
+        from armwise.service import server, visitors
+
+    async def host_visitors(service: Any, url: str) -> None:
+        await visitors.open_site(service, policies[0])
+        announce(url, as_json)
+        if sys.stdout.isatty() and not as_json:
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+        await visitors.visit_for_ever(service, seed)
+
+    with tempfile.TemporaryDirectory(prefix="armwise-demo-") as folder:
+        server.serve(Path(folder), host_visitors, port=port)

@@ -10,7 +10,6 @@ import msgspec
 import polars as pl
 
 from armwise.data.exports import write_table
-from armwise.files import replacing
 from armwise.service.book import read_standings
 from armwise.service.database import Database
 from armwise.service.log import Ended, Entry, read_entries, rewards_by_slot
@@ -28,38 +27,28 @@ _COLUMNS = {
     "candidates": pl.String,
     "context": pl.String,
 }
+# Events need not share their features, so no column type would fit them all: these hold JSON.
 _NESTED = ("candidates", "context")
 Row = dict[str, Any]
 
 
-def export(
-    location: Path | str, name: str, path: Path, holdout: bool, progress: Callable[[float], None]
-) -> int:
+def export(location: Path | str, name: str, path: Path, holdout: bool, progress: Callable[[float], None]) -> int:
     """Write a bandit's events, or those of its holdout, and return the number of rows. A server may be running."""
-    written = 0
     with closing(Database(location)) as database:
         standings = {standing.name: standing for standing in database.read(read_standings)}
         if name not in standings:
             raise ValueError(f"there is no bandit {name!r}: choose from {', '.join(standings)}")
         bandit, head = standings[name].id, standings[name].head
 
-        def pages() -> Iterator[list[Row]]:
-            nonlocal written
+        def pages() -> Iterator[pl.DataFrame]:
             position = 0
             while entries := database.read(read_entries, bandit, position, head, events.c.request, events.c.answer):
-                rows, position = [row for entry in entries for row in _rows(entry, holdout)], entries[-1].position
-                written += len(rows)
+                position = entries[-1].position
                 progress(position / head)
-                yield rows
-            yield []  # so that an empty export still has its columns
+                yield _frame([row for entry in entries for row in _rows(entry, holdout)])
+            yield _frame([])  # so that an empty export still has its columns
 
-        # Events need not share their features, so no column type fits them all: only JSON Lines nests them.
-        if path.suffix.lower() in (".jsonl", ".ndjson"):
-            with replacing(path) as draft, draft.open("wb") as file:
-                file.writelines(map(msgspec.json.Encoder().encode_lines, pages()))
-        else:
-            write_table(map(_frame, pages()), path)
-    return written
+        return write_table(pages(), path, json_columns=_NESTED)
 
 
 def _rows(entry: Entry, holdout: bool) -> Iterator[Row]:

@@ -78,7 +78,9 @@ class Gate:
                     await self._route(scope | {"body": body}, receive, send, started)
                     return
                 name, call = hot.groups()
-                reply = await (self._service.rank(name, body) if call == "rank" else reward_one(self._service, name, body))
+                reply = await (
+                    self._service.rank(name, body) if call == "rank" else reward_one(self._service, name, body)
+                )
             finally:
                 self._waiting -= 1
                 self._waiting_bytes -= len(body)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from granian.constants import HTTPModes, Interfaces
-from granian.server.embed import Server
+from granian.server.embed.asyncio import Server
 from litestar import Litestar, Response
 from litestar.datastructures import State
 from litestar.exceptions import HTTPException
@@ -47,6 +47,8 @@ def serve(
     key = os.environ.get(KEY_SETTING, "").strip() or None
     address, port = free_address(host, port, has_key=key is not None)
     logging.basicConfig(format="%(asctime)s armwise: %(message)s")
+    if sys.stderr.isatty():
+        print("Loading (the first run compiles)...", file=sys.stderr)
 
     async def run(database: Database) -> None:
         service, metrics = Service(database, snapshot_seconds), Metrics()
@@ -134,5 +136,7 @@ def _router(service: Service, metrics: Metrics) -> Litestar:
 
 
 def _refuse(_: Call, error: Exception) -> Reply:
-    status, headers, body = error_reply(Refusal(error.status_code, error.detail) if isinstance(error, HTTPException) else error)
+    status, headers, body = error_reply(
+        Refusal(error.status_code, error.detail) if isinstance(error, HTTPException) else error
+    )
     return Response(body, status_code=status, headers=headers, media_type="application/json")

@@ -137,7 +137,9 @@ class Service:
         design = Design.of(registry.merged(standing.settings, changes), standing.graph_version)
         if given.graph or not design.inherits_from(replica.learner.progress.design):
             # A policy that cannot be built is refused before it is logged.
-            await asyncio.to_thread(design.build, given.graph or await self.writer.read(registry.read_graph, replica.id))
+            await asyncio.to_thread(
+                design.build, given.graph or await self.writer.read(registry.read_graph, replica.id)
+            )
         position = await self.writer.change(replica.id, lambda book: registry.configure(book, changes, given.graph))
         await replica.until(lambda: replica.learner.progress.position >= position and not replica.is_training, 3)
         return await self.status(name)

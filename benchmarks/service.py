@@ -1,0 +1,108 @@
+"""The service under wrk, on SQLite: one core for the server, the others for the load. The requests are simulated.
+
+Every call has 10 actions with 3 features each and 10 context features, and is on disk before its answer.
+Events wait 1 s, so the server learns as many as it decides. One call in 20 is a reward.
+"""
+
+import json
+import os
+import random
+import shutil
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+
+from benchmarks.measuring import show
+from tests.service.servers import Server
+
+SECONDS = int(os.environ.get("ARMWISE_BENCHMARK_SECONDS", "10"))
+POLICIES = ("auto", "linucb")
+SCRIPT = Path(__file__).with_name("service.lua")
+BATCH = 500
+
+
+def request(dice):
+    actions = {
+        f"item-{item}": {"price": round(dice.random(), 2), "rating": round(dice.random(), 2), "brand": f"b{item % 4}"}
+        for item in range(10)
+    }
+    context = {f"number{field}": round(dice.gauss(0, 1), 2) for field in range(5)}
+    context |= {f"kind{field}": f"v{dice.randrange(4)}" for field in range(5)}
+    return {"actions": actions, "context": context, "user": f"u{dice.randrange(100_000)}"}
+
+
+def write_bodies(path, batch=None):
+    dice = random.Random(0)
+    bodies = [{"requests": [request(dice) for _ in range(batch)]} for _ in range(8)] if batch else []
+    lines = (json.dumps(body, separators=(",", ":")) for body in bodies or [request(dice) for _ in range(1000)])
+    path.write_text("\n".join(lines))
+    return path
+
+
+@contextmanager
+def on_one_core(*arguments, **options):
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        with Server(*arguments, **options) as server:
+            os.sched_setaffinity(0, cores - {min(cores)} or cores)
+            yield server
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def load(server, path, bodies, *, connections=64, seconds=SECONDS, rate=0):
+    """Run wrk. With a rate, calls are sent on a fixed schedule over as many connections as that needs."""
+    process = psutil.Process(server.process.pid)
+    before = sum(process.cpu_times()[:2])
+    options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=30s", f"-s{SCRIPT}"]
+    output = subprocess.check_output(["wrk", *options, server.url + path, "--", str(bodies), str(rate)], text=True)
+    result = json.loads(output.splitlines()[-1])
+    assert not result["errors"], output + server.log()
+    return result | {"cpu": sum(process.cpu_times()[:2]) - before}
+
+
+def row(label, result, *, each=1, learned=None, bare=None):
+    rate = each * result["requests"] / result["seconds"]
+    return {
+        "call": label,
+        "a second": f"{rate:,.0f}",
+        "of Litestar's bare": "" if bare is None else f"{rate * bare['seconds'] / bare['requests']:.0%}",
+        "learned a second": "" if learned is None else f"{learned / result['seconds']:,.0f}",
+        "CPU µs each": f"{1e6 * result['cpu'] / result['requests'] / each:.0f}",
+        "p50 ms": f"{result['p50'] / 1000:.1f}",
+        "p99 ms": f"{result['p99'] / 1000:.1f}",
+    }
+
+
+def main():
+    if not shutil.which("wrk"):
+        raise SystemExit("this benchmark needs wrk")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        single, batches = write_bodies(folder / "single"), write_bodies(folder / "batches", BATCH)
+        with on_one_core(folder / "bare.db", command=("-m", "benchmarks.bare_endpoint")) as server:
+            bare = load(server, "/litestar", single)
+            rows = [row("bare, Litestar", bare, bare=bare)]
+            rows.append(row("bare, no framework", load(server, "/asgi", single), bare=bare))
+        with on_one_core("--data", folder / "data", "--snapshot-seconds", 2) as server:
+            for policy in POLICIES:
+                bandit = server.bandit(policy, policy=policy, reward_wait_seconds=1)
+                for label, path, bodies, each, options in (
+                    ("rank", "/rank", single, 1, {}),
+                    ("rank at 1,000/s", "/rank", single, 1, {"rate": 1000}),
+                    (f"decisions, {BATCH} a batch", "/rank/batch", batches, BATCH, {"connections": 2}),
+                ):
+                    path = f"/v1/bandits/{policy}{path}"
+                    # After this warm-up, events are already coming due when the clock starts.
+                    bandit.wait_for(pending=0)
+                    load(server, path, bodies, **options, seconds=1)
+                    before = bandit.status()["learned"]
+                    result = load(server, path, bodies, **options)
+                    learned = bandit.status()["learned"] - before
+                    compared = None if options else bare
+                    rows.append(row(f"{policy}: {label}", result, each=each, learned=learned, bare=compared))
+    show("The service on one core, durable and learning, with a snapshot every 2 s", rows)

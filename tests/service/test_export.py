@@ -1,0 +1,55 @@
+"""What `armwise export` writes, and that the other commands read it."""
+
+import json
+
+import polars as pl
+import pytest
+
+import armwise
+from armwise.cli import app
+from tests.service.test_calls import visit
+
+
+def export(bandit, data, path, *more):
+    app(["export", str(path), "--data", str(data), "--bandit", bandit.name, *more], standalone_mode=False)
+    return path
+
+
+@pytest.mark.parametrize("ending", ["jsonl", "parquet", "csv"])
+def test_evaluate_and_fit_read_an_export(bandit, data, tmp_path, ending):
+    bandit.configure(policy="linucb(floor=1)")
+    played = visit(bandit, 400)
+    bandit.end_waits()
+    bandit.rank()
+    path = export(bandit, data, tmp_path / f"log.{ending}")
+
+    twin, request = armwise.Bandit("linucb"), played[0][0]
+    twin.fit(path)
+    assert twin.events == 400
+    assert twin.choose(**request).scores == pytest.approx(bandit.model().choose(**request).scores)
+    print(armwise.evaluate(path, ["random", "linucb"]).to_dict())
+
+
+def test_slates_the_holdout_and_formulas(bandit, data, tmp_path):
+    answer = bandit.rank(["=1+1", "b", "c", "d"], k=2, exclude=["d"], context={"page": {"kind": "home"}}, user=7)
+    first, second = answer["actions"]
+    bandit.reward(answer["event_id"], 2.5, action=second)
+    bandit.configure(holdout=1)
+    bandit.rank(["=1+1", "b"])
+    bandit.end_waits()
+
+    rows = [json.loads(line) for line in export(bandit, data, tmp_path / "log.jsonl").read_text().splitlines()]
+    assert [(row["action"], row["position"], row["reward"]) for row in rows] == [(first, 1, 0), (second, 2, 2.5)]
+    assert [row["probability"] for row in rows] == answer["slot_probabilities"]
+    assert rows[0]["candidates"] == ["=1+1", "b", "c"]
+    assert rows[1]["candidates"] == [action for action in rows[0]["candidates"] if action != first]
+    assert (rows[0]["user"], rows[0]["context"]) == ("7", {"page": {"kind": "home"}})
+    assert pl.read_csv(export(bandit, data, tmp_path / "held.csv", "--holdout"))["action"].to_list() == ["'=1+1"]
+
+
+def test_mistakes_are_named(server, data, tmp_path):
+    with pytest.raises(ValueError, match="no bandit 'absent'"):
+        export(server.bandit("absent"), data, tmp_path / "log.csv")
+    with pytest.raises(ValueError, match="holds no armwise data"):
+        export(server.bandit("default"), tmp_path, tmp_path / "log.csv")
+    assert not list(tmp_path.iterdir())
