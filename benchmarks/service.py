@@ -18,25 +18,25 @@ import psutil
 from benchmarks.measuring import show
 from tests.service.servers import Server
 
-SECONDS = int(os.environ.get("ARMWISE_BENCHMARK_SECONDS", "10"))
+SECONDS = int(os.environ.get("ARMWISE_BENCHMARK_SECONDS", "8"))
 POLICIES = ("auto", "linucb")
 SCRIPT = Path(__file__).with_name("service.lua")
 BATCH = 500
 
 
-def request(dice):
+def request(dice, stored=False):
     actions = {
         f"item-{item}": {"price": round(dice.random(), 2), "rating": round(dice.random(), 2), "brand": f"b{item % 4}"}
         for item in range(10)
     }
     context = {f"number{field}": round(dice.gauss(0, 1), 2) for field in range(5)}
     context |= {f"kind{field}": f"v{dice.randrange(4)}" for field in range(5)}
-    return {"actions": actions, "context": context, "user": f"u{dice.randrange(100_000)}"}
+    return {"actions": list(actions) if stored else actions, "context": context, "user": f"u{dice.randrange(100_000)}"}
 
 
-def write_bodies(path, batch=None):
+def write_bodies(path, batch=None, stored=False):
     dice = random.Random(0)
-    bodies = [{"requests": [request(dice) for _ in range(batch)]} for _ in range(8)] if batch else []
+    bodies = [{"requests": [request(dice, stored) for _ in range(batch)]} for _ in range(8)] if batch else []
     lines = (json.dumps(body, separators=(",", ":")) for body in bodies or [request(dice) for _ in range(1000)])
     path.write_text("\n".join(lines))
     return path
@@ -84,6 +84,7 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         single, batches = write_bodies(folder / "single"), write_bodies(folder / "batches", BATCH)
+        by_id = write_bodies(folder / "by id", BATCH, stored=True)
         with on_one_core(folder / "bare.db", command=("-m", "benchmarks.bare_endpoint")) as server:
             bare = load(server, "/litestar", single)
             rows = [row("bare, Litestar", bare, bare=bare)]
@@ -91,10 +92,12 @@ def main():
         with on_one_core("--data", folder / "data", "--snapshot-seconds", 2) as server:
             for policy in POLICIES:
                 bandit = server.bandit(policy, policy=policy, reward_wait_seconds=1)
+                bandit.call("PUT", "/items", {"items": request(random.Random(0))["actions"]})
                 for label, path, bodies, each, options in (
                     ("rank", "/rank", single, 1, {}),
                     ("rank at 1,000/s", "/rank", single, 1, {"rate": 1000}),
                     (f"decisions, {BATCH} a batch", "/rank/batch", batches, BATCH, {"connections": 2}),
+                    ("the same, with stored items", "/rank/batch", by_id, BATCH, {"connections": 2}),
                 ):
                     path = f"/v1/bandits/{policy}{path}"
                     # After this warm-up, events are already coming due when the clock starts.

@@ -122,8 +122,8 @@ class Decision:
     @property
     def ranking(self) -> list[ActionId]:
         """The drawn actions, then the rest, best first."""
-        ids, drawn = self._ids, set(self.actions)
-        best_first = (-self._read(read_merits)).argsort(kind="stable").tolist()
+        ids, drawn, merits = self._ids, set(self.actions), self._read(read_merits).tolist()
+        best_first = sorted(range(len(merits)), key=merits.__getitem__, reverse=True)
         return self.actions + [action for position in best_first if (action := ids[position]) not in drawn]
 
     def packed(self) -> tuple[PackedDecision, list[float]]:

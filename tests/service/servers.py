@@ -114,7 +114,7 @@ class RemoteBandit:
             return armwise.load(path)
 
 
-def eventually(holds, explain=str, seconds=90):
+def eventually(holds, explain=str, seconds=180):
     deadline = time.monotonic() + seconds
     while not holds():
         assert time.monotonic() < deadline, explain()

@@ -27,7 +27,9 @@ def test_evaluate_and_fit_read_an_export(bandit, data, tmp_path, ending):
     twin.fit(path)
     assert twin.events == 400
     assert twin.choose(**request).scores == pytest.approx(bandit.model().choose(**request).scores)
-    print(armwise.evaluate(path, ["random", "linucb"]).to_dict())
+    evaluation, earned = armwise.evaluate(path, ["random"]).to_dict(), sum(reward for _, _, reward in played) / 400
+    assert (evaluation["events"], evaluation["probabilities"]) == (400, "logged")
+    assert evaluation["results"][0]["value"] == pytest.approx(earned, abs=0.05)
 
 
 def test_slates_the_holdout_and_formulas(bandit, data, tmp_path):

@@ -72,6 +72,7 @@ def test_bad_input_gets_a_4xx_and_changes_nothing(server, bandit):
         ("POST", "/rank", '{"actions": [1], "event_id": "\\u0000"}', 400, "event_id"),
         ("POST", "/rank", json.dumps({"actions": ["x" * 257]}), 400, "256"),
         ("POST", "/rank", json.dumps({"actions": list(range(10_001))}), 400, "10000"),
+        ("POST", "/rank", json.dumps({"actions": {"a": [1] * 2_000}, "context": [1] * 3_001}), 400, "5,000"),
         ("POST", "/rank", f'{{"actions": [1], "context": {NESTED}}}', 400, "32 levels"),
         ("POST", "/rank", f'{{"actions": [1], "context": {DEEP}}}', 400, "nested"),
         ("POST", "/rank/batch", f'{{"requests": [{DEEP}]}}', 400, "nested"),

@@ -79,7 +79,7 @@ def forget_key(bandit: Bandit, key: int) -> None:
 
 def warm_up() -> None:
     """Load the kernels that calls use, so that no call waits for them."""
-    bandit = Bandit("lints")
+    bandit = Bandit("random")
     bandit.set_items({"a": {"size": 1}, "b": None})
     for actions in (["a", "b", "c"], {"a": {"size": 1}, "b": None}):
         decision = bandit.choose(actions, {"age": 1}, exclude=["c"])

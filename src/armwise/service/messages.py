@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
@@ -10,6 +11,7 @@ from msgspec import Meta, Struct
 MAX_BODY = 1 << 20
 MAX_BULK_BODY = 16 << 20  # batches, items and settings
 MAX_ACTIONS = 10_000
+MAX_FEATURES = 5_000  # of the context and one shown action; a linear policy's cost goes by their square
 MAX_BATCH = 1_000
 MAX_BANDITS = 100
 MAX_REWARDS = 1_000  # of one event
@@ -139,9 +141,7 @@ class Status(Settings, frozen=True, kw_only=True):
     log_position: int
 
 
-@functools.cache
-def _decoder(kind: Any) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(kind)
+_decoder: Callable[[Any], msgspec.json.Decoder[Any]] = functools.cache(msgspec.json.Decoder)
 
 
 def decode(body: bytes | msgspec.Raw, kind: type[Message]) -> Message:

@@ -10,12 +10,12 @@ from typing import Any
 import msgspec
 
 from armwise.decision import PackedDecision
-from armwise.features.wire import pack
+from armwise.features.wire import pack, unpack
 from armwise.service.designs import stored_items
 from armwise.service.intake import Draft
 from armwise.service.learner import Learner
 from armwise.service.log import HOLDOUT, Lesson
-from armwise.service.messages import MAX_ACTIONS, Answer, Rank, offered
+from armwise.service.messages import MAX_ACTIONS, MAX_FEATURES, Answer, Rank, offered
 from armwise.service.tally import GROUPS
 
 _to_json, _to_msgpack = msgspec.json.Encoder().encode, msgspec.msgpack.Encoder().encode
@@ -37,6 +37,9 @@ def draft(learner: Learner, name: str, request: Rank, body: bytes) -> Draft:
     made = Draft(request.event_id or next(_new_ids), request.event_id is not None, user, not request.deferred, body)
     try:
         answer, lesson = _decide(learner, request, made.event_id, _spot(name, user or made.event_id))
+        # Each feature takes a byte or more, so most calls need no count.
+        if len(lesson.decision.situation) + len(lesson.decision.shown) > MAX_FEATURES:
+            _check_width(request.context, unpack(lesson.decision.shown))
     except ValueError as error:
         if not made.is_named:
             raise
@@ -44,6 +47,17 @@ def draft(learner: Learner, name: str, request: Rank, body: bytes) -> Draft:
     else:
         made.answer, made.lesson = _to_json(answer), _to_msgpack(lesson)
     return made
+
+
+def _check_width(context: Any, shown: dict[Any, Any]) -> None:
+    if (width := _width(context) + max(map(_width, shown.values()))) > MAX_FEATURES:
+        raise ValueError(f"the context and an action have {width:,} features: send at most {MAX_FEATURES:,}")
+
+
+def _width(features: Any) -> int:
+    if isinstance(features, dict | list):
+        return sum(map(_width, features.values() if isinstance(features, dict) else features))
+    return features is not None
 
 
 def _spot(name: str, who: str) -> int:

@@ -91,9 +91,10 @@ class Service:
             registry.check_name(name)
             # Another replica may have made it a moment ago.
             standing = await self._standing_of(name)
-            if standing is None:
-                raise no_such_bandit(name)
-            await asyncio.shield(self._load(standing))
+            if standing is not None:
+                await asyncio.shield(self._load(standing))
+        if name not in self.replicas:
+            raise no_such_bandit(name)
         return self.replicas[name]
 
     async def rank(self, name: str, body: bytes) -> bytes:
@@ -233,17 +234,19 @@ class Service:
 
     def _load(self, standing: Standing) -> asyncio.Task[None]:
         async def load() -> None:
-            try:
-                learner = await asyncio.to_thread(rebuild, self.writer.database, standing.id)
-            except Exception:
-                del self._loading[standing.id]
-                raise
+            learner = await asyncio.to_thread(rebuild, self.writer.database, standing.id)
             if standing.name in self.replicas:
                 self._unload(self.replicas[standing.name])
             self.replicas[standing.name] = Replica(standing, learner, self.writer, self._snapshot_seconds)
 
+        def allow_retry(task: asyncio.Task[None]) -> None:
+            if not task.cancelled() and (error := task.exception()):
+                report(f"cannot load {standing.name}", error)
+                del self._loading[standing.id]
+
         if standing.id not in self._loading:
             self._loading[standing.id] = asyncio.create_task(load())
+            self._loading[standing.id].add_done_callback(allow_retry)
         return self._loading[standing.id]
 
     def _unload(self, replica: Replica) -> None:
