@@ -93,6 +93,11 @@ def test_ids_that_pandas_wrote_as_floats(write):
     assert column(read(write("action,reward,user\n1,0,7.0\n1,0,\n")), "users") == [key_of(7), NOBODY]
 
 
+def test_lists_that_pandas_wrote(write):
+    log = read(write("""action,reward,tags\na,0,"['x', 'y']"\na,0,[]\n"""))
+    assert column(log, "context") == [{"tags=x": 1, "tags=y": 1}, {}]
+
+
 def test_it_says_how_it_read_each_column(write):
     path = write("event_id,shown_as,won,zip,shop,note,revenue\n1,a,yes,01234,5,x,3\n2,b,no,12345,6,y,0\n")
     log = read(path, action="Shown As", reward="won", ignore="note", categorical=["shop"])
@@ -315,7 +320,7 @@ def test_yahoo_is_recognised(write):
         ("vw/cb_load.dat", 113),
         ("vw/cb_test.ldf", 2),
         ("vw/dsjson_cb.json", 23),
-        ("open-bandit/bts/men/men.csv", 10_000),
+        ("open-bandit/bts/men", 10_000),
     ],
 )
 def test_real_logs(name, count):

@@ -75,6 +75,7 @@ def test_another_encoding_is_asked_for_by_name(tmp_path, encoding):
         ("t.csv", b"a,b\n1,2\n\n1,2,3\n1,2\n1,2\n", "line 4: 3 cells"),
         ("t.csv", b'a,b\n1,2\n1,"2\n3,4\n', "line 3: a quotation mark opens"),
         ("t.csv", b"a,b\nx,2\nTotal,2\n", "line 3.*footer"),
+        ("t.csv", b"a,b\nx,1,5\ny,2,5\n", "line 2: 3 cells"),
         ("t.csv.gz", gzip.compress(b"a,b\n1,2\n")[:-9], "not a whole gzip"),
         ("t.jsonl", b'{"a": 1}\n\n{"a": \n', "line 3"),
         ("t.parquet", b"a,b\n", "cannot be read as Parquet"),

@@ -63,7 +63,12 @@ def as_text(rows: Rows, name: str) -> pl.Series:
     if cells.dtype.is_nested() or cells.dtype == pl.Object:
         rows.refuse(cells.is_not_null(), name, "is not a single value")
         return pl.repeat(None, len(cells), dtype=pl.String, eager=True).alias(name)
-    return cells.dt.to_string() if cells.dtype == pl.Duration else cells.cast(pl.String)
+    try:
+        return cells.dt.to_string() if cells.dtype == pl.Duration else cells.cast(pl.String)
+    except pl.exceptions.PolarsError:
+        raise rows.fault(
+            0, name, f"its {cells.dtype} values are neither numbers nor text: pass --ignore {name}"
+        ) from None
 
 
 def read_ids(rows: Rows, name: str) -> pl.Series:

@@ -1,8 +1,11 @@
 """Decide what kind of feature each column is, and encode rows as contexts."""
 
+import ast
 import bisect
+import contextlib
 from collections.abc import Iterable
 
+import msgspec
 import polars as pl
 
 from armwise.data.cells import as_text, read_ids, read_numbers, spells_numbers
@@ -13,6 +16,7 @@ from armwise.features.frames import WHOLE_CONTEXT, Contexts, encode_frame
 NUMBER, CATEGORY, JSON, NESTED = "number", "category", "JSON", "list or object"
 _MOSTLY = 0.9  # a column with this share of numbers is one of numbers, and its other cells are mistakes
 _JSON = r'^(?:\{\s*["}]|\[\s*(?:["\d\]{-]|null|true|false))'
+_PYTHON = r"^[\[{]'"  # as pandas writes lists and dicts
 
 
 class ContextReader:
@@ -45,7 +49,7 @@ class ContextReader:
             return read_numbers(rows, name, f"; if this column holds categories, pass --categorical {name}")
         if kind == CATEGORY:
             return (cells.cast(pl.UInt8) if cells.dtype == pl.Boolean else read_ids(rows, name)).cast(pl.String)
-        return cells if cells.dtype.is_nested() else as_text(rows, name).cast(pl.Binary)
+        return cells if cells.dtype.is_nested() else _as_json(as_text(rows, name)).cast(pl.Binary)
 
     def _kind(self, rows: Rows, name: str) -> str:
         cells = rows.frame[name]
@@ -55,7 +59,9 @@ class ContextReader:
             return CATEGORY if name in self.categorical else NUMBER
         text = as_text(rows, name).drop_nulls()
         text = text.gather_every(len(text) // 5000 + 1)
-        if text.str.contains(_JSON).sum() >= _MOSTLY * len(text) or (name == WHOLE_CONTEXT and text[0] == "null"):
+        if text.str.contains(f"{_JSON}|{_PYTHON}").sum() >= _MOSTLY * len(text) or (
+            name == WHOLE_CONTEXT and text[0] == "null"
+        ):
             return JSON
         if name in self.categorical:
             return CATEGORY
@@ -83,3 +89,12 @@ class ContextReader:
                 index = bisect.bisect(range(len(column)), False, key=lambda at: bool(complaint(column, at + 1)))
                 return rows.fault(index, column.name, complaint(column, index + 1))
         return None
+
+
+def _as_json(text: pl.Series) -> pl.Series:
+    respelled = {}
+    for cell in text.filter(text.str.contains(_PYTHON)).unique():
+        # A cell that stays as it is will be refused, with its line, when it is encoded.
+        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            respelled[cell] = msgspec.json.encode(ast.literal_eval(cell)).decode()
+    return text.replace(respelled) if respelled else text

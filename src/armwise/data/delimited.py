@@ -64,6 +64,8 @@ def find_header(records: Sequence[Sequence[str]], header: bool, file: str, note:
     width = statistics.median_high(filled[len(filled) // 2 :])
     wide = [at for at, extent in enumerate(extents) if extent >= width]
     at = next((at for at in wide if _could_be_header(records[at], width)), wide[0])
+    if at and 2 * extents[at - 1] > width and _has_number(records[at]) and not _has_number(records[at - 1]):
+        at -= 1  # The rows are wider than their header, which the first of them will show.
     if above := sum(extent > 0 for extent in extents[:at]):
         note(f"{file}: {above} line{'s' * (above > 1)} above the header {'were' if above > 1 else 'was'} skipped.")
     names = [cell.strip() or f"Unnamed: {number}" for number, cell in enumerate(records[at][: extents[at]])]
@@ -86,6 +88,10 @@ def text_rows(frame: pl.DataFrame, names: list[str], lines: Ints, file: str, uni
         is_filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
         frame, lines = frame.filter(is_filled), lines[is_filled.to_numpy()]
     return Rows(frame, lines, file, unit, is_text=True)
+
+
+def _has_number(cells: Sequence[str]) -> bool:
+    return any(re.fullmatch(r"-?[\d.,]+", cell.strip()) for cell in cells)
 
 
 def _could_be_header(cells: Sequence[str], width: int) -> bool:

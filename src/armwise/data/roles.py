@@ -38,15 +38,16 @@ def find_roles(
     if len(set(roles.values())) < len(roles):
         raise ValueError(f"one column cannot play two parts: {', '.join(f'--{r} {c}' for r, c in roles.items())}")
     for role in named:
-        free = [column for column in columns if column not in roles.values() and _suits(role, first[column])]
-        if role not in roles and (column := usual_column(free, USUAL_NAMES[role])):
-            roles[role] = column
+        free = [column for column in columns if column not in roles.values()]
+        while role not in roles and (column := usual_column(free, USUAL_NAMES[role])):
+            free.remove(column)
+            roles |= {role: column} if _suits(role, first[column]) else {}
     return roles
 
 
 def _suits(role: str, cells: pl.Series) -> bool:
     """A `time` of "morning" or 09:30, and a `position` of "left", are context despite their names."""
-    if role not in ("timestamp", "position") or cells.dtype.is_nested() or cells.dtype == pl.Object:
+    if role not in ("timestamp", "position") or cells.dtype not in (pl.String, pl.Categorical, pl.Enum, pl.Time):
         return True
     text = cells.head(100).drop_nulls().cast(pl.String, strict=False)
     return text.is_empty() or bool((text.str.contains(r"\d") & ~text.str.contains(TIME_OF_DAY)).any())

@@ -69,6 +69,7 @@ def read_blocks(
     path: Path, encoding: str | None = None, size: int | None = None, progress: Progress | None = None
 ) -> Iterator[Block]:
     try:
+        "".encode(encoding or "utf-8")  # refuses codecs that are not for text
         decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding or "utf-8-sig")(), translate=True)
     except LookupError:
         raise ValueError(f"there is no encoding {encoding!r}; usual ones are utf-8, cp1252 and utf-16") from None

@@ -3,7 +3,6 @@
 import dataclasses
 import os
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from armwise.data.item_tables import item_features
@@ -18,6 +17,7 @@ from armwise.data.tables import NOT_TEXT, Dialect, Table
 from armwise.data.text_files import ending_of, find_files, first_lines
 
 __all__ = ["LogOptions", "open_log"]
+_OPEN_BANDIT_ITEMS = "item_context.csv"
 
 
 def open_log(
@@ -35,7 +35,12 @@ def open_log(
     if isinstance(source, Log):
         _allow_only(options, "a log that is open already")
         return source
-    paths = _log_files(source) if isinstance(source, str | os.PathLike | list | tuple) else []
+    paths = find_files(source) if isinstance(source, str | os.PathLike | list | tuple) else []
+    if len(paths) > 1 and (listings := [path for path in paths if path.name == _OPEN_BANDIT_ITEMS]):
+        if len(listings) > 1:
+            raise ValueError(f"{source} holds several of Open Bandit's logs: name one, such as {listings[0].parent}")
+        paths.remove(listings[0])
+        options = dataclasses.replace(options, items=listings[0]) if options.items is None else options
     lines = first_lines(paths[0], options.encoding) if paths and ending_of(paths[0]) not in NOT_TEXT else []
     if lines and looks_like_yahoo(f"{lines[0]}\n".encode()):
         _allow_only(options, "a Yahoo log")
@@ -55,15 +60,6 @@ def open_log(
         options = dataclasses.replace(options, **dict[str, Any](dsjson.ROLES))
         return TableLog(dsjson.DsjsonTable(source, dialect, paths), options, items, named, dsjson.WEIGHT)
     return TableLog(Table(source, dialect, paths), options, items, named)
-
-
-def _log_files(source: Any) -> list[Path]:
-    """In a folder of Open Bandit's, the log lies beside a table of its items."""
-    paths = find_files(source)
-    if len(paths) > 1 and (items := [path for path in paths if path.name == "item_context.csv"]):
-        log = next((path for path in paths if path.parent == items[0].parent and path != items[0]), "LOG")
-        raise ValueError(f"{source} holds both a log and its items: name them apart, as in {log} --items {items[0]}")
-    return paths
 
 
 def _allow_only(options: LogOptions, kind: str, *allowed: str) -> None:

@@ -1,9 +1,12 @@
 """How to read a log: the keyword arguments of `fit` and `evaluate`, and the flags of their commands."""
 
 import dataclasses
+import numbers
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
+
+from armwise.features.encoder import LARGEST_NUMBER
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,6 +50,9 @@ class LogOptions:
         for field in ("ignore", "keep", "categorical", "on"):
             names = getattr(self, field)
             object.__setattr__(self, field, (names,) if isinstance(names, str) else tuple(map(str, names or ())))
+        default = self.default_reward
+        if default is not None and not (isinstance(default, numbers.Real) and abs(default) <= LARGEST_NUMBER):
+            raise ValueError(f"--default-reward must be a finite number, not {default!r:.40}")
         if self.rewards is None and (self.on or self.window is not None):
             raise ValueError("--on and --window describe a second table of rewards: name it with --rewards")
         if self.rewards is not None and not self.on:
