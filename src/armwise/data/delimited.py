@@ -135,7 +135,7 @@ def _parse(block: Block, separator: str, width: int, path: Path) -> tuple[pl.Dat
     text, schema = block.text, {str(number): pl.String for number in range(width)}
     if separator == " ":
         text = re.sub(rb"(?m)^ +| +$|(?<= ) +", b"", text)
-    if b'"' not in text or (text.count(b'"') % 2 == 0 and f'{separator} "'.encode() not in text):
+    if b'"' not in text or (text.count(b'"') % 2 == 0 and not re.search(f'[{separator}] "[^"]'.encode(), text)):
         try:
             frame = pl.read_csv(text, has_header=False, separator=separator, schema=schema)
             if b'"' not in text or frame.height == text.count(b"\n"):
