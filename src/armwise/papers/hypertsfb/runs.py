@@ -14,14 +14,14 @@ from armwise.evaluation.grid import Progress, distinct_policies, run_pass
 from armwise.evaluation.play import REWARD
 from armwise.evaluation.replay import ACCEPTED, EARNED, Replayer
 from armwise.evaluation.simulation import simulate
-from armwise.papers.hypertsfb.published import Published
+from armwise.papers.hypertsfb.published import KDD, Published
 from armwise.policies import Policy
 from armwise.policies.ensembles import PAPER_POLICIES
 
 BASE = tuple(map(repr, PAPER_POLICIES))
 ENSEMBLES = ("hyper_random", "hyperts", "hypertsfb")
 POLICIES = (*BASE, *ENSEMBLES, "auto")
-_ROUNDS_AT_ONCE = 2_500_000  # longer worlds are played by a few policies at a time, to bound memory
+_SPARSE_GROUPS = 4  # with a million features, only some policies play at a time, to bound memory
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def _over_random(clicks: Floats2, shown: Floats2, baseline_of: Callable[[Floats]
 def play_live(
     world: World, paper: Published | None, bucket: int, seeds: range, workers: int | None, progress: Progress
 ) -> Outcome:
-    groups = min(-(-world.rounds // _ROUNDS_AT_ONCE), len(POLICIES))
+    groups = _SPARSE_GROUPS if paper is KDD else 1
     clicks: dict[str, list[Floats]] = {}
     for group in range(groups):
         comparison = simulate(
