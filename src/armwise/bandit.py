@@ -35,6 +35,7 @@ from armwise.engine.offers import Offer
 from armwise.engine.single import ALREADY_LEARNED, ONLY_ONES, SUSPECT_ONES, Lesson, choose_one, learn_one
 from armwise.engine.slots import MAX_SLOTS, NO_SLOT
 from armwise.ensembles.base import MEMBER, MEMBER_CHANCES
+from armwise.explanation.result import Explanation, explain
 from armwise.features.batch import LogBatch
 from armwise.features.encoder import LARGEST_NUMBER
 from armwise.features.items import ActionId
@@ -241,6 +242,15 @@ class Bandit:
             if progress:
                 progress(rows.table.progress.share)
             yield frame
+
+    def explain(self, decision: Decision | None = None, *, user: ActionId | None = None, top: int = 3) -> Explanation:
+        """What has been learned: each action's reward and the `top` features that move it.
+
+        With a decision, also why it ranked as it did. With a user, their `adalinucb` filter.
+        """
+        top = whole_number("top", top, 1)
+        with self._lock:
+            return explain(self.engine, self._offer.catalog, self.policy, decision, user, top)
 
     def checked_reward(self, reward: Any) -> float:
         """A reward as a float, or a `ValueError` if this policy cannot learn it."""

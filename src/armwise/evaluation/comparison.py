@@ -14,7 +14,7 @@ from armwise.data.worlds.base import World
 from armwise.evaluation.intervals import Estimate, over_seeds
 from armwise.evaluation.play import BEST, EXPECTED, RANDOM, REWARD, TOP
 from armwise.report.charts import Line, line_chart
-from armwise.report.page import Page, Section
+from armwise.report.page import Page, Section, as_text
 
 
 class Comparison(ABC):
@@ -50,9 +50,7 @@ class Comparison(ABC):
         self.page().save(path)
 
     def __repr__(self) -> str:
-        sizes: dict[str, Any] = {"tbl_rows": -1, "tbl_width_chars": 160, "fmt_str_lengths": 99}
-        with pl.Config(tbl_hide_column_data_types=True, tbl_hide_dataframe_shape=True, **sizes):
-            return f"{self.title}: {self.verdict}\n{self.summary()}"
+        return f"{self.title}: {self.verdict}\n{as_text(self.summary())}"
 
 
 @dataclass(frozen=True)

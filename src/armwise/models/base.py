@@ -1,12 +1,13 @@
 """What the engine asks of a model."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from armwise.compiled.arrays import Floats, Floats2, Ints2
+from armwise.compiled.arrays import Floats, Floats2, Ints, Ints2
 from armwise.compiled.calls import invoke, invoke_for_float
 from armwise.compiled.kernel import address_of, inline
 from armwise.compiled.state import State
@@ -42,6 +43,18 @@ class Model(State):
 
     def forget_user(self, key: int) -> None:
         """Free what belongs to this user."""
+
+    def additive(self) -> AbstractContextManager[None]:
+        """For `explain`: meanwhile, predict without parts under which one feature alone means nothing."""
+        return nullcontext()
+
+    def strongest_first(self, features: Ints) -> Ints:
+        """For `explain`, which cannot try them all: features' keys, the most telling first."""
+        return features
+
+    def typical_spans(self, features: list[int]) -> dict[int, tuple[float, float]]:
+        """For `explain`: a low and a high value of each number whose spread the model knows."""
+        return {}
 
     def python_state(self) -> Any:
         """What to save besides the arrays."""

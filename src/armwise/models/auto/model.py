@@ -1,15 +1,20 @@
 """Put the parts together: predict, explore by uncertainty, and learn."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
-from armwise.compiled.arrays import Floats
+import numpy as np
+
+from armwise.compiled.arrays import Floats, Ints
 from armwise.compiled.calls import reserve
 from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.lanes import LANES, load, store, total
 from armwise.features.event import Event
 from armwise.models.auto.committee import EXPERTS, Committee, count_losses, reweigh
 from armwise.models.auto.dense import stretch_dense
+from armwise.models.auto.pairs import measure_rows
 from armwise.models.auto.pool import (
     LAST_SEEN,
     TRIALS,
@@ -64,6 +69,22 @@ class Auto(Model):
     def forget_user(self, key: int) -> None:
         self.pool.forget_user(key)
         self.refinement.neighbours.forget([], key)
+
+    @contextmanager
+    def additive(self) -> Iterator[None]:
+        had_dense, self.refinement.has_dense = self.refinement.has_dense, False
+        try:
+            yield
+        finally:
+            self.refinement.has_dense = had_dense
+
+    def strongest_first(self, features: Ints) -> Ints:
+        strengths = np.zeros(len(features))
+        measure_rows(self.pool.actions.shared, features, strengths)
+        return features[np.argsort(-strengths, kind="stable")]
+
+    def typical_spans(self, features: list[int]) -> dict[int, tuple[float, float]]:
+        return self.pool.scaler.spans(features) | self.pool.items.scaler.spans(features)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ Choosing never reads cells: each has a summary, averaged over the lanes, that li
 
 import numpy as np
 
-from armwise.compiled.arrays import Floats2, Ints, Ints2, Singles, Singles2, Singles3, SmallInts
+from armwise.compiled.arrays import Floats, Floats2, Ints, Ints2, Singles, Singles2, Singles3, SmallInts
 from armwise.compiled.calls import reserve
 from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.lanes import LANES, Lanes, larger, load, prefetch, store, total
@@ -251,3 +251,14 @@ def move(side: Side, steps: Singles2) -> None:
         store(cells, (cell, LANES), variance)
         summarise(side, weights, entry, kind, mean, variance)
     side.touches = 0
+
+
+@kernel
+def measure_rows(weights: Weights, keys: Ints, out: Floats) -> None:
+    """Each key's largest weight."""
+    for at in range(len(keys)):
+        row = find(weights.grid.rows, keys[at])
+        if row >= 0:
+            start = weights.grid.heads[row, START]
+            for entry in range(start, start + weights.grid.heads[row, CAPACITY]):
+                out[at] = max(out[at], abs(weights.means[entry]))

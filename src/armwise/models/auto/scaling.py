@@ -8,7 +8,7 @@ from armwise.compiled.arrays import Floats2
 from armwise.compiled.calls import reserve
 from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.state import State
-from armwise.compiled.table import Table, add, find
+from armwise.compiled.table import Table, add, find, row_of
 from armwise.features.encoder import Features, append
 from armwise.features.keys import ELEMENT, KIND_BITS, TAG, pair_key
 
@@ -41,6 +41,14 @@ class Scaler(State):
 
     def __init__(self) -> None:
         super().__init__(numbers=Table(), moments=np.zeros((0, 7)), samples=np.zeros((0, BIN_SAMPLES)), shrink=1.0)
+
+    def spans(self, keys: list[int]) -> dict[int, tuple[float, float]]:
+        """One standard deviation either side of the mean, for the keys that are numbers here."""
+        rows = {key: row for key in keys if (row := row_of(self.numbers, key)) >= 0}
+        moments = self.moments[list(rows.values())]
+        means, deviations = moments[:, _MEAN], np.sqrt(moments[:, _SQUARES] / moments[:, _COUNT])
+        lows = np.where(moments[:, _SPARSE], 0, means - deviations)
+        return dict(zip(rows, zip(lows.tolist(), (means + deviations).tolist(), strict=True), strict=True))
 
 
 @inline

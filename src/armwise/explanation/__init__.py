@@ -1,0 +1,1 @@
+"""What a bandit has learned, in words that its user gave it."""
