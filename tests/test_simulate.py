@@ -72,7 +72,7 @@ def test_a_table_from_the_command_line(tmp_path, capsys):
         (["simulate", "news", "--label", "x"], "--label does not apply"),
         (["simulate", "news", "--revenue", "--policy", "beta_ts"], "clicks only"),
         (["simulate", "news", "--runs", "0"], "runs must be"),
-        (["simulate", "lastfm", "--data", "nowhere"], "there is no user_taggedartists.dat"),
+        (["simulate", "lastfm", "--data", "nowhere"], "give the data set's folder"),
         (["explain", "nowhere"], "no model file"),
     ],
 )

@@ -174,7 +174,7 @@ class Reference:
         self.noise += min(2 / now, 1) * (error**2 - self.noise)
         unexplained = min(self.noise / np.var(self.rewards), 1) if np.var(self.rewards) else 1
         self.floor = 0.001 + 0.009 * unexplained**2 / np.sqrt(1 + now / 1000)
-        if now - self.last_upkeep > len(self.cells) // 16:
+        if now - self.last_upkeep > min(len(self.cells) // 16, self.last_upkeep // 4):
             self.keep_up(now, odds[:8] / odds[:8].sum())
 
     def keep_up(self, now, mix):

@@ -44,7 +44,7 @@ class Scripted(Counts):
         event = self.asked
         actions = {event.id_of(candidate): _item(event, candidate) for candidate in range(count)}
         answer = self.script.probabilities(actions, _named(event, event.context), _user(event))
-        chances = np.asarray(answer if isinstance(answer, Sequence | np.ndarray) else (), float)
+        chances = np.asarray(answer if isinstance(answer, list | tuple | np.ndarray) else (), float)
         if chances.shape != (count,) or not (chances >= 0).all() or not abs(chances.sum() - 1) < 1e-6:
             raise ValueError(
                 f"{type(self.script).__name__}.probabilities must return a list of {count} chances, "

@@ -32,6 +32,7 @@ from armwise.models.auto.rewards import (
     count_reward,
     moderation,
     sigmoid,
+    tamed,
     usual_logit,
     usual_share,
     widen_range,
@@ -147,6 +148,7 @@ def _stretch(model: Auto, factor: float, shift: float) -> None:
 @kernel
 def _learn(model: Auto, event: Event, candidate: int, reward: float, exposure: float) -> float:
     pool, rewards, committee, outcome = model.pool, model.rewards, model.committee, model.outcome
+    reward = tamed(rewards, reward)
     factor, shift = widen_range(rewards, reward)
     if factor != 1.0 or shift != 0.0:
         _stretch(model, factor, shift)

@@ -21,18 +21,18 @@ from armwise.models.auto.upkeep import cells_of, keep_up
 
 # First prior variances, one column a learner. Rows: constant, context, bin, user.
 ACTION_PRIORS = (
-    (0.25, 0.25, 0.25, 0.25, 1.0, 0.5, 4.0, 32.0),
+    (0.25, 0.25, 0.25, 0.25, 2.0, 0.5, 4.0, 32.0),
     (0.03, 0.25, 0.25, 0.05, 0.2, 2.0, 16.0, 128.0),
     (0.01, 0.05, 0.05, 0.02, 0.05, 2.0, 16.0, 128.0),
-    (0.02, 0.05, 0.02, 0.05, 1.0, 0.5, 0.1, 0.1),
+    (0.02, 0.05, 0.02, 0.05, 2.0, 0.5, 2.0, 0.1),
 )
 ITEM_PRIORS = (
-    (0.1, 0.25, 0.25, 0.5, 1.0, 1.0, 2.0, 4.0),
+    (0.1, 0.25, 0.25, 0.5, 2.0, 1.0, 2.0, 4.0),
     (0.1, 1.0, 1.5, 3.0, 0.5, 4.0, 2.0, 4.0),
     (0.01, 0.05, 0.1, 0.1, 0.05, 0.2, 0.2, 0.2),
-    (0.02, 0.05, 0.02, 0.05, 6.0, 2.0, 0.1, 0.1),
+    (0.02, 0.05, 0.02, 0.05, 8.0, 2.0, 16.0, 0.1),
 )
-COMMON_PRIORS = np.array(ITEM_PRIORS) / 4
+COMMON_PRIORS = np.vstack([np.array(ITEM_PRIORS[:USER]) / 4, (0.005, 0.01, 0.005, 0.01, 0.5, 0.5, 0.02, 0.02)])
 INTERCEPT_PRIOR = 4.0
 DRIFTS = (0, 0, 6e-5, 2e-5, 0, 5e-6, 0, 0)  # the share of a weight that fades per event
 CONVICTION = (2, 2, 4, 4, 2, 4, 2, 1e9)  # the last learner keeps its wide priors, for rewards without noise
@@ -173,7 +173,8 @@ def close_lesson(pool: Pool, outcome: Outcome, losses: Floats) -> None:
 def needs_upkeep(pool: Pool) -> bool:
     """A pass costs what the pool holds, so passes come ever more seldom and their cost per event stays flat."""
     cells = cells_of(pool.actions) + cells_of(pool.items.side)
-    return pool.scaler.events - pool.last_upkeep > max(cells // 16, (cells - 200_000) // 8)
+    wait = max(min(cells // 16, pool.last_upkeep // 4), (cells - 200_000) // 8)
+    return pool.scaler.events - pool.last_upkeep > wait
 
 
 @kernel

@@ -12,6 +12,7 @@ from armwise.compiled.state import State
 
 MODERATION = math.pi / 8
 _MEMORY = 20_000
+_SETTLED = 30
 _LEAST_DISPERSION = 1e-3
 
 
@@ -61,6 +62,14 @@ def usual_share(rewards: Rewards) -> float:
 def usual_logit(rewards: Rewards) -> float:
     share = usual_share(rewards)
     return math.log(share / (1.0 - share))
+
+
+@inline
+def tamed(rewards: Rewards, reward: float) -> float:
+    """One wild value must not drown all others, so an event can at most triple a settled range."""
+    if not rewards.is_graded or rewards.count < _SETTLED:
+        return reward
+    return min(max(reward, rewards.least - 2.0 * rewards.span), rewards.most + 2.0 * rewards.span)
 
 
 @kernel
