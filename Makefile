@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo live test lint benchmark
 
 demo: .venv/has-core
 	$(BIN)/armwise demo
+
+live: .venv/has-serve
+	$(BIN)/armwise demo --live
 
 test: .venv/has-dev
 	$(BIN)/pytest -q -n auto --dist loadfile

@@ -126,14 +126,10 @@ class Decision:
         best_first = sorted(range(len(merits)), key=merits.__getitem__, reverse=True)
         return self.actions + [action for position in best_first if (action := ids[position]) not in drawn]
 
-    def packed(self) -> tuple[PackedDecision, list[float]]:
-        """The compact form, and `slot_probabilities`, which are worked out on the way."""
-        packed = PackedDecision(self.actions, self._situation, self._shown)
-        if len(self._plan.floors) == 1:
-            return packed, [self.probability] if len(self.actions) == 1 else self.slot_probabilities
-        advice = self._advice(everyone=self._plan.shares_feedback)
-        packed.advice = advice.tobytes()
-        return packed, advice[:, PROBABILITY].tolist()
+    def packed(self) -> PackedDecision:
+        is_advised = len(self._plan.floors) > 1
+        advice = self._advice(everyone=self._plan.shares_feedback).tobytes() if is_advised else b""
+        return PackedDecision(self.actions, self._situation, self._shown, advice)
 
     def to_json(self) -> str:
         user, context = unpack(self._situation)
@@ -223,9 +219,9 @@ class _Restored(Decision):
         """JSON keeps them in the order of the ranking."""
         return self.ranking
 
-    def packed(self) -> tuple[PackedDecision, list[float]]:
+    def packed(self) -> PackedDecision:
         advice = np.array(self._record.advice or [], float).tobytes()
-        return PackedDecision(self.actions, self._situation, self._shown, advice), self.slot_probabilities
+        return PackedDecision(self.actions, self._situation, self._shown, advice)
 
     @property
     def probability(self) -> float:

@@ -24,6 +24,12 @@ def server(data):
         assert "Traceback" not in running.log()
 
 
+@pytest.fixture(scope="session")
+def keyed(tmp_path_factory):
+    with Server("--data", tmp_path_factory.mktemp("keyed"), key="s3cret") as running:
+        yield running
+
+
 @pytest.fixture
 def bandit(server, request):
     made = server.bandit(re.sub(r"\W", "-", request.node.name)[:64], policy="linucb")

@@ -11,9 +11,12 @@ import psutil
 import pytest
 
 import armwise
-from armwise.service.book import locked
+from armwise.service.book import locked, read_standings
 from armwise.service.database import FILE_NAME, Database
-from armwise.service.schema import bandits, version
+from armwise.service.registry import configure
+from armwise.service.replica import rebuild
+from armwise.service.retention import prune
+from armwise.service.schema import bandits, events, version
 from tests.service.crashes import survive_kills
 from tests.service.servers import Server, eventually, weights
 from tests.support import play, visits
@@ -85,6 +88,22 @@ def test_overload_gets_503_with_retry_after(frail):
     assert {(one.status_code, one.headers["retry-after"]) for one in refused} == {(503, "1")}
     assert sum("overloaded" in one.text for one in refused) >= 6
     assert bandit.status()["decisions"] == len(calls) - len(refused)
+
+
+def test_nothing_is_pruned_ahead_of_a_snapshot(tmp_path):
+    shutil.copy(FIXTURE, tmp_path / FILE_NAME)
+
+    def prune_everything(connection):
+        with locked(connection, read_standings(connection)[0].id) as book:
+            configure(book, {"retention_days": 1e-9}, None)
+            while prune(book):
+                pass
+        return book.id, connection.scalars(events.select().with_only_columns(events.c.event_id)).all()
+
+    with closing(Database(tmp_path)) as database:
+        bandit, kept = database.write(prune_everything)
+        assert sorted(kept) == ["after the snapshot", "waiting"]
+        assert rebuild(database, bandit).bandit.events == 4
 
 
 def test_starting_from_a_model_file(tmp_path):

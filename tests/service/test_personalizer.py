@@ -9,9 +9,7 @@ from azure.core.exceptions import HttpResponseError
 from msrest.authentication import CognitiveServicesCredentials
 
 from armwise.engine.ledger import EARNED
-from tests.service.servers import Server
 
-KEY = "s3cret"
 ACTIONS = [
     {"id": "pasta", "features": [{"taste": "salty", "_note": [1, "ignored"]}, {"nutrition": {"level": 5}}]},
     {"id": "salad", "features": [{"taste": "fresh"}]},
@@ -59,16 +57,10 @@ class Newer:
         self.client.reward(event_id, {"value": value})
 
 
-@pytest.fixture(scope="module")
-def keyed(tmp_path_factory):
-    with Server("--data", tmp_path_factory.mktemp("personalizer"), key=KEY) as server:
-        yield server
-
-
 @pytest.mark.parametrize("kind", [Older, Newer])
 def test_rank_reward_and_activate(keyed, kind):
-    client, default = kind(keyed.url, KEY), keyed.bandit("default")
-    before, earned = default.status(), default.model().engine.ledger.totals[:, EARNED].sum()
+    client, default = kind(keyed.url, keyed.key), keyed.bandit("default")
+    before, earned = default.end_waits(), default.model().engine.ledger.totals[:, EARNED].sum()
 
     event_id, action, ranking = client.rank()
     assert (ranking[0][0], ranking[-1]) == (action, ("juice", 0))
@@ -92,6 +84,6 @@ def test_rank_reward_and_activate(keyed, kind):
 @pytest.mark.parametrize("kind", [Older, Newer])
 def test_errors_reach_the_client(keyed, kind):
     with pytest.raises(kind.error, match="excluded"):
-        kind(keyed.url, KEY).rank(excluded=[action["id"] for action in ACTIONS])
+        kind(keyed.url, keyed.key).rank(excluded=[action["id"] for action in ACTIONS])
     with pytest.raises(kind.error, match="key"):
         kind(keyed.url, "wrong").rank()

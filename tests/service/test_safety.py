@@ -8,7 +8,6 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as some
 
 from armwise.service.server import free_address
-from tests.service.servers import Server
 
 DEEP = "[" * 100_000 + "]" * 100_000
 NESTED = '{"a":' * 40 + "1" + "}" * 40
@@ -24,8 +23,8 @@ def test_a_port_in_use_is_refused(server):
         free_address("127.0.0.1", server.port, has_key=False)
 
 
-def test_a_key_guards_all_but_health(tmp_path):
-    with Server("--data", tmp_path, key="s3cret") as server, httpx.Client(base_url=server.url, trust_env=False) as http:
+def test_a_key_guards_all_but_health(keyed):
+    with httpx.Client(base_url=keyed.url, trust_env=False) as http:
         for path in ("/", "/metrics", "/openapi.json", "/v1/bandits", "/v1/bandits/default/report"):
             assert http.get(path).status_code == 401
             assert http.get(path, auth=("anyone", "s3cret")).status_code == 200

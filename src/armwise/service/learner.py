@@ -20,7 +20,7 @@ from armwise.service.log import (
 from armwise.service.messages import Settings
 from armwise.service.tally import Tally
 
-_EVENTS_A_STEP = 100
+_EVENTS_A_STEP = 32
 
 
 class Progress(msgspec.Struct):

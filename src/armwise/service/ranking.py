@@ -75,7 +75,7 @@ def _decide(learner: Learner, request: Rank, event_id: str, spot: int) -> tuple[
     if spot < share * 2**64:
         answer, packed = _first_listed(learner, request, event_id, actions, list(listed))
         return answer, Lesson(packed, HOLDOUT, 1.0, len(listed), True, True, spot % GROUPS)
-    packed, chances = decision.packed()
+    packed, chances = decision.packed(), decision.slot_probabilities if request.k > 1 else [decision.probability]
     answer = Answer(event_id, decision.action, chances[0], decision.ranking)
     if request.k > 1:
         answer.actions, answer.slot_probabilities = decision.actions, chances
