@@ -16,7 +16,7 @@ from armwise.service.log import Ended, Entry, read_entries, rewards_by_slot
 from armwise.service.messages import Answer, Rank, decode, offered
 from armwise.service.schema import events
 
-_COLUMNS = {
+_COLUMNS: dict[str, Any] = {
     "event_id": pl.String,
     "timestamp": pl.Datetime("ms", "UTC"),
     "user": pl.String,

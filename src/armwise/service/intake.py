@@ -19,7 +19,7 @@ from armwise.service.messages import MAX_REWARDS, Outcome, Rank, Reward, decode
 from armwise.service.schema import event_key, events, held_rewards, rewards
 
 _IDS_A_QUERY = 1_000
-_IDS = sql.bindparam("ids", expanding=True)
+_IDS: sql.BindParameter[Any] = sql.bindparam("ids", expanding=True)
 _NAMED = (events.c.bandit == sql.bindparam("owner"), events.c.event_id.in_(_IDS))
 _HELD_FOR = (held_rewards.c.bandit == sql.bindparam("owner"), held_rewards.c.event_id.in_(_IDS))
 _ANSWERS = sql.select(events.c.event_id, events.c.request, events.c.answer).where(*_NAMED)

@@ -32,7 +32,9 @@ async def openapi() -> Reply:
 def _document() -> dict[str, Any]:
     kinds = [Failure, *(route.opt[side] for route in ROUTES for side in ("takes", "gives") if side in route.opt)]
     schemas, components = msgspec.json.schema_components(kinds, ref_template="#/components/schemas/{name}")
-    content = {kind: {"application/json": {"schema": schema}} for kind, schema in zip(kinds, schemas, strict=True)}
+    content: dict[Any, dict[str, Any]] = {
+        kind: {"application/json": {"schema": schema}} for kind, schema in zip(kinds, schemas, strict=True)
+    }
     paths: dict[str, dict[str, Any]] = {}
     for route in ROUTES:
         (path,), (method,) = route.paths, route.http_methods

@@ -119,7 +119,7 @@ async def listen(app: App, address: str, port: int, accompany: Callable[[str], C
     done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     for task in tasks[1:]:
         task.cancel()
-    server.stop()
+    server.stop()  # type: ignore[no-untyped-call]
     await asyncio.wait([serving], timeout=_GOODBYE_SECONDS)
     for task in done:
         task.result()
