@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from armwise.evaluation.offline import evaluate as evaluate
     from armwise.evaluation.simulation import simulate as simulate
     from armwise.policies.custom import PythonPolicy as PythonPolicy
+    from armwise.policies.ensembles import ensemble as ensemble
 
 # Loaded on first use, so that `armwise --help` needs neither NumPy nor Numba.
 _HOMES = {
@@ -19,6 +20,7 @@ _HOMES = {
     "Comparison": "evaluation.comparison",
     "Decision": "decision",
     "PythonPolicy": "policies.custom",
+    "ensemble": "policies.ensembles",
     "evaluate": "evaluation.offline",
     "load": "bandit",
     "simulate": "evaluation.simulation",

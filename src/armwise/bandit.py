@@ -78,14 +78,23 @@ class Bandit:
 
     def _assemble(self, policy: Policy, setting: Setting, replica: int, categorical: Iterable[str]) -> None:
         self.policy, self.seed, self.replica = policy, setting.seed, replica
-        self.engine = Engine(policy, setting, replica, categorical)
-        self._offer, self._lesson, self._lock = Offer(self.engine), Lesson(self.engine), threading.Lock()
-        self._members, self._models = len(self.engine.plan.floors), self.engine.plan.models
-        self._plan, self._told = self.engine.plan, self.engine.told
-        self._clicks_only = policy.clicks_only
+        self._lock, self._clicks_only = threading.Lock(), policy.clicks_only
+        self._run_on(Offer(Engine(policy, setting, replica, categorical)))
         # Ids come from the system, not the seed: two processes that load one file must not share them.
         self._identity = secrets.randbits(62) + 1
         self._numbers = itertools.count(self._identity)
+
+    def _run_on(self, offer: Offer) -> None:
+        self.engine, self._offer, self._lesson = offer.engine, offer, Lesson(offer.engine)
+        # Fields of states are slower to read than plain attributes.
+        self._plan, self._told = self.engine.plan, self.engine.told
+        self._members, self._models = len(self._plan.floors), self._plan.models
+
+    @property
+    def items(self) -> dict[ActionId, msgspec.Raw]:
+        """The stored items by id, with their features packed; `set_items` takes them as they are."""
+        with self._lock:
+            return self._offer.catalog.everything()
 
     @property
     def events(self) -> int:
@@ -108,8 +117,9 @@ class Bandit:
         """
         if type(k) is not int or not 0 < k <= MAX_SLOTS:
             k = whole_number("k", k, 1, MAX_SLOTS)
-        situation, offer, engine = pack((user, context)), self._offer, self.engine
+        situation = pack((user, context))
         with self._lock:
+            offer, engine = self._offer, self.engine
             try:
                 offer.make(actions)
                 if exclude is not None:
@@ -201,8 +211,9 @@ class Bandit:
                         if progress:
                             progress((done + opened.progress.share) / rounds)
             except BaseException:
-                twin = self._restored(self.policy, *before)
-                self.engine, self._offer, self._lesson = twin.engine, twin._offer, twin._lesson
+                recent = self._lesson.recent
+                self._run_on(self._restored(self.policy, *before)._offer)
+                self._lesson.recent = recent
                 raise
         for caution in opened.cautions if opened is not log else ():
             warnings.warn(caution, stacklevel=2)
@@ -210,9 +221,8 @@ class Bandit:
 
     def open_log(self, log: Any, **options: Any) -> Log:
         """A log as `fit` reads it, with this bandit's items and categories. See its `reading` and `notes`."""
-        with self._lock:
-            categorical, items = list(self.engine.encoder.categorical_names), self._offer.catalog.everything()
-        return open_log(log, LogOptions.of(options), categorical=categorical, stored_items=items)
+        categorical = self.engine.encoder.categorical_names
+        return open_log(log, LogOptions.of(options), categorical=list(categorical), stored_items=self.items)
 
     def recommend(self, table: Any, k: int = 5, *, explore: bool = False, **options: Any) -> pl.DataFrame:
         """The `k` actions with the highest expected reward for each row of a file or data frame.

@@ -1,5 +1,7 @@
 """The `armwise` command. Commands import what they need when they run, so that `--help` is quick."""
 
+import atexit
+import gc
 import importlib
 import importlib.util
 import sys
@@ -32,6 +34,9 @@ for _group, _names in (
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. A user's mistake ends as one line and exit status 2."""
     warnings.formatwarning = lambda message, *_, **__: f"armwise: warning: {message}\n"
+    # Loading the libraries makes a million objects that never die; searching them for cycles is wasted time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="armwise")
     except (ValueError, OSError) as error:

@@ -13,8 +13,10 @@ from typing import Any, TypeVar, cast, get_type_hints
 
 import llvmlite.binding
 import numba
+from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 from armwise.compiled.typing import compiled_type
@@ -27,6 +29,14 @@ _IMPORT = re.compile(r"^from (armwise[\w.]*) import (\w+)?", re.MULTILINE)
 # Sums may be reordered and fused, but NaN and infinity keep their meaning.
 _OPTIONS = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INLINED: set[Callable[..., Any]] = set()
+
+
+class _Cache(FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first import its whole compiler, and SciPy, which running cached code does not need."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 class _Kernel(CPUDispatcher):
@@ -68,7 +78,7 @@ class _Kernel(CPUDispatcher):
         numba.config.CACHE_DIR = str(cache_folder() / "kernels" / _fingerprint(self.py_func.__module__))
         # With no writable folder the kernel still runs; it only compiles in every process.
         with contextlib.suppress(RuntimeError):
-            self.enable_caching()
+            self._cache = _Cache(self.py_func)
         numba.config.CACHE_DIR = usual
 
 
