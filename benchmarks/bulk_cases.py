@@ -1,0 +1,221 @@
+"""Whole tables and models at once: data frames, files, saving, explaining, reports and the command line."""
+
+import functools
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import vowpalwabbit
+
+import armwise
+from benchmarks.cases import Case, Shape, simulated_log, trained, visits
+from benchmarks.log_files import FOLDER, WRITERS, log_file
+
+SHAPES = [
+    ("{} events, 2 actions", 20_000, lambda size: Shape(size, 2)),
+    ("20,000 events, {} actions", 1000, lambda size: Shape(actions=size)),
+    ("2,000 events, {} features", 100, lambda size: Shape(2000, 2, size)),
+    ("20,000 events, ids of {} letters", 100, lambda size: Shape(users=1000, id_length=size)),
+    ("{} events and users", 100_000, lambda size: Shape(size, 2, users=size)),
+]
+SMALL, MANY_ACTIONS, MANY_FEATURES, LONG_IDS, MANY_USERS = SHAPES
+
+
+def vw_pass(shape, kind="cb.vw", mode="--cb"):
+    """One pass over its own text format. With `--cb_explore` it also scores itself, as `evaluate` does."""
+    options = f"{mode} {shape.actions}" if kind == "cb.vw" else "--cb_adf -q ca" + " --dsjson" * (kind == "dsjson")
+    options += f" --quiet -d {log_file(shape, kind)}"
+    return lambda: vowpalwabbit.Workspace(options).finish()
+
+
+def fit(log):
+    return lambda: armwise.Bandit(seed=0).fit(log)
+
+
+def fit_pandas(shape):
+    import pandas as pd
+
+    return fit(pd.DataFrame(simulated_log(shape).to_dict(as_series=False)))
+
+
+def read_workbook_then_vw(shape):
+    path, learn = log_file(shape, "xlsx"), vw_pass(shape)
+    return lambda: (pl.read_excel(path), learn())
+
+
+def evaluate(shape):
+    return functools.partial(armwise.evaluate, simulated_log(shape), "auto", workers=1)
+
+
+def _visitors(shape):
+    return visits(shape).head(1000 if shape.actions >= 1000 else shape.events)
+
+
+def recommend(shape, explore=False):
+    return functools.partial(trained(shape).recommend, _visitors(shape), explore=explore)
+
+
+def numpy_recommend(shape):
+    """One product with linear weights and a partial sort, into the same frame."""
+    table, ids, k = _visitors(shape), pl.Series(shape.ids), min(5, shape.actions)
+    weights = np.random.default_rng(0).normal(size=(shape.features, shape.actions))
+
+    def run():
+        scores = table.select("^f.*$").to_numpy() @ weights
+        best = np.argpartition(scores, -k)[:, -k:]
+        best = np.take_along_axis(best, np.argsort(-np.take_along_axis(scores, best, 1)), 1)
+        rows, chances = np.repeat(np.arange(len(table)), k), 1 / (1 + np.exp(-np.take_along_axis(scores, best, 1)))
+        return pl.DataFrame({"row": rows, "action": ids[best.ravel()], "score": chances.ravel()})
+
+    return run
+
+
+@functools.cache
+def model_file(shape):
+    trained(shape).save(path := FOLDER / f"{'-'.join(map(str, shape))}.armwise")
+    return path
+
+
+def pickled(shape):
+    """The same arrays, with neither a checksum nor a wait for the disk."""
+    arrays, path = trained(shape).engine.named_arrays(), FOLDER / "arrays.pickle"
+
+    def write():
+        with path.open("wb") as file:
+            pickle.dump(arrays, file, protocol=5)
+
+    def read():
+        with path.open("rb") as file:
+            return pickle.load(file)
+
+    write()
+    return write, read
+
+
+def polars_summary(shape):
+    """Each action's mean reward and each feature's covariance with it, from the log."""
+    log = simulated_log(shape)
+    covariances = [pl.cov(name, "reward").alias(name) for name in log.columns if name.startswith("f")]
+    return lambda: log.group_by("action").agg(pl.mean("reward"), *covariances)
+
+
+def report(result):
+    return functools.partial(result.report, FOLDER / "report.html")
+
+
+def html_table(table):
+    return lambda: (FOLDER / "table.html").write_text(table._repr_html_())
+
+
+def item_table(count):
+    vectors = np.random.default_rng(0).normal(size=(count, 32))
+    return pl.DataFrame(vectors).with_columns(item_id="item" + pl.int_range(count).cast(str))
+
+
+def store(items):
+    return lambda: armwise.Bandit(seed=0).set_items(items)
+
+
+def load_items(count):
+    bandit = armwise.Bandit(seed=0)
+    bandit.set_items(item_table(count))
+    bandit.save(FOLDER / "items.armwise")
+    return functools.partial(armwise.load, FOLDER / "items.armwise")
+
+
+def python(*arguments):
+    return functools.partial(subprocess.run, [sys.executable, *map(str, arguments)], check=True, capture_output=True)
+
+
+def vw_process(shape, *options):
+    data = ("-d", log_file(shape, "cb.vw"))
+    return python("-m", "vowpalwabbit", "--cb_explore", shape.actions, "--quiet", *data, *options)
+
+
+def command(name, shape):
+    log, output = log_file(shape, "csv"), FOLDER / "output.csv"
+    arguments = {
+        "train": lambda: (log, "-o", FOLDER / "output.armwise"),
+        "evaluate": lambda: (log, "--policy", "auto", "--workers", 1),
+        "recommend": lambda: (model_file(shape), log, "-o", output),
+        "explain": lambda: (model_file(shape),),
+    }
+    return python("-m", "armwise", name, *arguments[name]())
+
+
+def over(shapes, feature, ours, peer, theirs):
+    for label, size, shaped in shapes:
+        yield Case(feature, label, size, lambda n, s=shaped: ours(s(n)), peer, lambda n, s=shaped: theirs(s(n)))
+
+
+def frame_cases():
+    yield from over(SHAPES, "fit: Polars", lambda shape: fit(simulated_log(shape)), "VW, its text", vw_pass)
+    yield from over([SMALL, LONG_IDS], "fit: pandas", fit_pandas, "VW, its text", vw_pass)
+    scoring = functools.partial(vw_pass, mode="--cb_explore")
+    few_events = ("2,000 events, {} actions", 100, lambda size: Shape(2000, size))
+    yield from over([SMALL, few_events, *SHAPES[2:]], "evaluate", evaluate, "VW, its text", scoring)
+    wide = ("1,000 rows, {} actions", *MANY_ACTIONS[1:])
+    yield from over([SMALL, wide, *SHAPES[2:]], "recommend", recommend, "NumPy, linear", numpy_recommend)
+    drawn = functools.partial(recommend, explore=True)
+    yield from over([SMALL], "recommend: explore", drawn, "VW, its text", scoring)
+    items = [("{} items, 32 features", 10_000, item_table)]
+    yield from over(items, "set_items: table", store, "Polars to_dicts", lambda table: table.to_dicts)
+
+
+def file_cases():
+    for kind in WRITERS:
+        size = {"xlsx": 1000, "cb_adf.vw": 2000, "dsjson": 2000}.get(kind, 20_000)
+        peer = "VW, its text", functools.partial(vw_pass, kind=kind if kind in ("cb_adf.vw", "dsjson") else "cb.vw")
+        yield from over(
+            [("{} events, 20 actions", size, Shape), *([MANY_FEATURES] if kind in ("csv", "parquet", "cb.vw") else [])],
+            f"fit: {kind} file",
+            lambda shape, kind=kind: fit(log_file(shape, kind)),
+            *(("Polars + VW", read_workbook_then_vw) if kind == "xlsx" else peer),
+        )
+
+
+def model_cases():
+    def save(shape):
+        return functools.partial(trained(shape).save, FOLDER / "saved.armwise")
+
+    def load(shape):
+        return functools.partial(armwise.load, model_file(shape))
+
+    def unpickle_items(count):
+        return functools.partial(pickle.loads, pickle.dumps(item_table(count).to_dicts()))
+
+    large = [MANY_ACTIONS, MANY_FEATURES, MANY_USERS]
+    yield from over(large, "save", save, "pickle of its arrays", lambda shape: pickled(shape)[0])
+    yield from over(large, "load", load, "pickle of its arrays", lambda shape: pickled(shape)[1])
+    yield Case("load", "{} items, 32 features", 10_000, load_items, "pickle of dicts", unpickle_items)
+    yield from over(large, "explain", lambda shape: trained(shape).explain, "Polars group_by", polars_summary)
+    for name, result, shapes in [
+        ("explain", lambda shape: trained(shape).explain(), [MANY_ACTIONS]),
+        ("evaluate", lambda shape: evaluate(shape)(), [SMALL]),
+    ]:
+        yield from over(
+            shapes,
+            f"report: {name}",
+            lambda shape, result=result: report(result(shape)),
+            "Polars HTML table (simpler)",
+            lambda shape: html_table(simulated_log(shape)),
+        )
+
+
+def command_cases():
+    shapes = [("{} events, 20 actions", 20_000, Shape)]
+    for name, options in {
+        "train": ("-f", FOLDER / "vw.model"),
+        "evaluate": (),
+        "recommend": ("-t", "-p", FOLDER / "vw.predictions"),
+        "explain": ("--invert_hash", FOLDER / "vw.weights"),
+    }.items():
+        theirs = lambda shape, options=options: vw_process(shape, *options)  # noqa: E731
+        yield from over(shapes, f"armwise {name}", functools.partial(command, name), "VW process", theirs)
+
+
+def cases():
+    for group in (frame_cases, file_cases, model_cases, command_cases):
+        yield from group()
