@@ -10,6 +10,7 @@ import armwise
 from armwise.policies import REGISTRY
 from benchmarks.cases import Case, Shape, simulated_log, trained, varying
 
+PERIOD = 10  # events to a click
 MEMBERS = "ucb1, beta_ts, epsilon_greedy, ts"
 TEXTS = {"fixed": "fixed(action=a0)"} | {name: f"{name}({MEMBERS})" for name in REGISTRY if name.startswith("hyper")}
 PERSONAL = ("adalinucb", "colin", "hybrid_linucb")  # these rank items' vectors for a user
@@ -23,7 +24,7 @@ SHAPES = [
 def events(shape):
     """Contexts and rewards without end."""
     generator = np.random.default_rng(0)
-    rewards = (generator.random(200) < 0.1).astype(float).tolist()
+    rewards = [float(event % PERIOD == 0) for event in range(200)]
     return itertools.cycle(zip(generator.normal(size=(200, shape.features)), rewards, strict=True))
 
 
@@ -160,7 +161,8 @@ def peer_of(name):
 
 def cases():
     def case(feature, ours, peer, theirs, label, field, size, fixed):
-        return Case(feature, label, size, varying(field, ours, **fixed), peer, varying(field, theirs, **fixed))
+        calls = PERIOD if "hypertsfb" in feature else 1  # it does most of its work on clicks
+        return Case(feature, label, size, varying(field, ours, **fixed), peer, varying(field, theirs, **fixed), calls)
 
     for name in sorted(REGISTRY):
         ours = functools.partial(decide_for_user if name in PERSONAL else decide, TEXTS.get(name, name))

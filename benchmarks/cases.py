@@ -19,6 +19,7 @@ class Case(NamedTuple):
     ours: Callable
     peer: str
     theirs: Callable
+    calls: int = 1  # the fewest that show the average cost
 
 
 class Shape(NamedTuple):

@@ -29,14 +29,13 @@ def spell(run, calls):
     return (clock() - start) / calls
 
 
-def seconds(run, is_warm=False):
+def seconds(run, calls, is_warm=False):
     """The best of three spells, after a warm-up that also finds how many calls fill one."""
     if not is_warm:
         run()
-    calls = 1
     while (taken := spell(run, calls)) * calls < SPELL:
         calls *= 3
-    return taken if taken > SLOW else min(taken, spell(run, calls), spell(run, calls))
+    return taken if taken * calls > SLOW else min(taken, spell(run, calls), spell(run, calls))
 
 
 def spelled(taken):
@@ -45,8 +44,8 @@ def spelled(taken):
 
 
 def row_of(case):
-    small, peer_small = seconds(case.ours(case.size)), seconds(case.theirs(case.size))
-    large, peer_large = (seconds(side(10 * case.size), is_warm=True) for side in (case.ours, case.theirs))
+    small, peer_small = (seconds(side(case.size), case.calls) for side in (case.ours, case.theirs))
+    large, peer_large = (seconds(side(10 * case.size), case.calls, is_warm=True) for side in (case.ours, case.theirs))
     return {
         "feature": case.feature,
         "shape": case.shape.format(f"{case.size:,} → {10 * case.size:,}"),

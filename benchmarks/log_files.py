@@ -54,6 +54,10 @@ def _yahoo(log, path, actions):
     _write_lines(log, path, head, *features, pl.lit(" ".join(f"|{at + 100} 1:1.0" for at in range(actions))))
 
 
+def _regression(log, path, _):
+    _write_lines(log, path, pl.format("{} |a {} |c", "reward", "action"), *_features(log, "NAME:{}"))
+
+
 WRITERS = {
     "csv": lambda log, path, _: log.write_csv(path),
     "csv.gz": lambda log, path, _: path.write_bytes(gzip.compress(log.write_csv().encode(), 1)),
@@ -71,5 +75,5 @@ WRITERS = {
 @functools.cache
 def log_file(shape, kind):
     path = FOLDER / f"{'-'.join(map(str, shape))}.{kind}"
-    WRITERS[kind](simulated_log(shape), path, shape.actions)
+    (WRITERS | {"regression.vw": _regression})[kind](simulated_log(shape), path, shape.actions)
     return path
