@@ -43,7 +43,7 @@ def test_with_no_flags_it_says_how_it_read_the_log_and_who_wins(run):
     clicks().write_csv("clicks.csv")
     lines = [" ".join(line.split()) for line in run("clicks.csv").splitlines()]
     assert {"action Item_ID", "reward click", "probability pscore"} <= set(lines)
-    assert any("none before its first appearance" in line for line in lines)
+    assert any("were all on offer from the start" in line for line in lines)
     assert any(line.startswith("replay (leads): What would it have earned live") for line in lines)
     assert lines[-1].startswith("auto would have earned more")
 
@@ -133,6 +133,9 @@ def test_open_bandit_matches_a_direct_calculation_and_ranks_nothing(run, logger)
     printed = run(path, "--policy", "auto", "--policy", "random", "--policy", f"fixed(action={favourite})", "--json")
     uniform, is_favourite = 1 / log["item_id"].is_first_distinct().cum_sum(), log["item_id"] == favourite
     fixed = np.where(is_favourite.cum_sum() > 0, is_favourite, uniform)
+    if logger == "random":
+        uniform, fixed = log["propensity_score"], is_favourite.to_numpy()
+        assert values(printed, "random")["ips"] == pytest.approx(printed["logged_reward"])
     for policy, chances in (("random", uniform.to_numpy()), (f"fixed(action={favourite})", fixed)):
         weights, rewards = chances / log["propensity_score"].to_numpy(), log["click"].to_numpy()
         assert values(printed, policy)["ips"] == pytest.approx(np.mean(weights * rewards), rel=1e-9)

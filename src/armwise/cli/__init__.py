@@ -2,12 +2,24 @@
 
 import atexit
 import gc
-import importlib
-import importlib.util
 import sys
 import warnings
 
 import typer
+
+from armwise.cli import (
+    adalinucb,
+    demo,
+    evaluate,
+    explain,
+    export,
+    hypertsfb,
+    policies,
+    recommend,
+    serve,
+    simulate,
+    train,
+)
 
 app = typer.Typer(
     help="Pick what to show and learn from the response.\n\nExample: armwise demo",
@@ -22,13 +34,17 @@ reproduce = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(reproduce, name="reproduce")
-for _group, _names in (
-    (app, ("demo", "simulate", "evaluate", "train", "recommend", "explain", "serve", "export", "policies")),
-    (reproduce, ("adalinucb", "hypertsfb")),
-):
-    for _name in _names:
-        if importlib.util.find_spec(f"armwise.cli.{_name}"):
-            _group.command()(getattr(importlib.import_module(f"armwise.cli.{_name}"), _name))
+app.command()(demo.demo)
+app.command()(simulate.simulate)
+app.command()(evaluate.evaluate)
+app.command()(train.train)
+app.command()(recommend.recommend)
+app.command()(explain.explain)
+app.command()(serve.serve)
+app.command()(export.export)
+app.command()(policies.policies)
+reproduce.command()(adalinucb.adalinucb)
+reproduce.command()(hypertsfb.hypertsfb)
 
 
 def main(arguments: list[str] | None = None) -> None:

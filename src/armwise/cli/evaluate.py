@@ -8,7 +8,7 @@ from armwise.cli.options import Cluster, Json, Policies, Report, Runs, Seed, Wor
 from armwise.cli.output import check_report, print_reading, progress_bar, show
 
 
-@with_log_options
+@with_log_options()
 def evaluate(
     log: LogPath,
     log_options: dict[str, Any],

@@ -2,12 +2,12 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
-from armwise.cli.options import Categorical, Ignore
+Command = Callable[..., None]
 
 
 def _flag(metavar: str, text: str, kind: Any = str) -> Any:
@@ -25,9 +25,9 @@ FLAGS = {
     "timestamp": _flag("COLUMN", "When. [default: timestamp, time, date...]"),
     "candidates": _flag("COLUMN", "What could have been shown. [default: candidates, pool...]"),
     "position": _flag("COLUMN", "Its slot on the page. [default: position, slot]"),
-    "ignore": Ignore,
+    "ignore": _flag("COLUMN", "A column to leave out. Repeatable.", list[str]),
     "keep": _flag("COLUMN", "Use a column that seems to give the reward away. Repeatable.", list[str]),
-    "categorical": Categorical,
+    "categorical": _flag("COLUMN", "A column whose numbers are categories. Repeatable.", list[str]),
     "items": _flag("FILE", "A table of items' features."),
     "rewards": _flag("FILE", "A second table with a row for each purchase."),
     "on": _flag("KEYS", "The columns that tie purchases to impressions, such as user_id,item_id.", list[str]),
@@ -40,13 +40,15 @@ FLAGS = {
 }
 
 
-def with_log_options(command: Callable[..., None], names: Iterable[str] = ()) -> Callable[..., None]:
+def with_log_options(*names: str) -> Callable[[Command], Command]:
     """Give a command the flags (all, or those named) in place of its parameter `log_options`.
 
     That parameter receives a dict of the flags that were set.
     """
-    flags = {name: FLAGS[name] for name in names or FLAGS}
+    return functools.partial(_with_flags, {name: FLAGS[name] for name in names or FLAGS})
 
+
+def _with_flags(flags: dict[str, Any], command: Command) -> Command:
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
         values = {name: arguments.pop(name) for name in flags}

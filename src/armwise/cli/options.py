@@ -18,8 +18,3 @@ Cluster = Annotated[
 ]
 Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a self-contained HTML report.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
-Ignore = Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A column to leave out. Repeatable.")]
-Categorical = Annotated[
-    list[str] | None,
-    typer.Option(metavar="COLUMN", help="A column whose numbers are categories. Repeatable."),
-]

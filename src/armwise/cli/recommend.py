@@ -1,4 +1,3 @@
-import functools
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +10,7 @@ from armwise.cli.output import print_json, print_table, printable, progress_bar
 _MOST_PRINTED = 50
 
 
-@functools.partial(with_log_options, names=("user", "candidates", "ignore", "items", "encoding", "decimal", "sheet"))
+@with_log_options("user", "candidates", "ignore", "items", "encoding", "decimal", "sheet")
 def recommend(
     model: Annotated[Path, typer.Argument(help="A model file.")],
     table: Annotated[str, typer.Argument(help="A table with a row of context for each visit.")],

@@ -3,11 +3,14 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from armwise.cli.options import Categorical, Cluster, Ignore, Json, Policies, Report, Runs, Seed, Workers
+from armwise.cli.log_options import with_log_options
+from armwise.cli.options import Cluster, Json, Policies, Report, Runs, Seed, Workers
 from armwise.cli.output import check_report, progress_bar, show
 
 
+@with_log_options("ignore", "categorical", "encoding", "decimal", "sheet")
 def simulate(
+    log_options: dict[str, Any],
     world: Annotated[str, typer.Argument(help="news (simulated), lastfm, or a labelled table's file.")] = "news",
     policy: Policies = None,
     runs: Runs = 10,
@@ -17,8 +20,6 @@ def simulate(
     negatives: Annotated[str | None, typer.Option(help="lastfm: draw them uniform or popular.")] = None,
     label: Annotated[str | None, typer.Option(metavar="COLUMN", help="Table: the right action.")] = None,
     no_header: Annotated[bool, typer.Option("--no-header", help="Table: columns go by number, from 1.")] = False,
-    ignore: Ignore = None,
-    categorical: Categorical = None,
     articles: Annotated[int | None, typer.Option(help="news: articles on offer. [default: 20]")] = None,
     churn: Annotated[bool, typer.Option("--churn", help="news: articles come and go.")] = False,
     drift: Annotated[bool, typer.Option("--drift", help="news: tastes change.")] = False,
@@ -36,7 +37,7 @@ def simulate(
     Example: armwise simulate news --drift --policy auto --policy 'linucb(alpha=0.3)'
     """
     options: dict[str, Any] = {"rounds": rounds, "data": data, "negatives": negatives, "label": label}
-    options |= {"header": False if no_header else None, "ignore": ignore, "categorical": categorical}
+    options |= {"header": False if no_header else None, **log_options}
     options |= {"articles": articles, "delay": delay, "slots": slots}
     options |= {"churn": churn or None, "drift": drift or None, "revenue": revenue or None}
     check_report(report, world)

@@ -1,4 +1,3 @@
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -6,10 +5,10 @@ import typer
 
 from armwise.cli.log_options import LogPath, with_log_options
 from armwise.cli.options import Json
-from armwise.cli.output import print_json, print_table, printable, progress_bar
+from armwise.cli.output import print_json, print_reading, printable, progress_bar
 
 
-@with_log_options
+@with_log_options()
 def train(
     log: LogPath,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
@@ -40,9 +39,6 @@ def train(
     if as_json:
         print_json(facts | {"columns": dict(opened.reading), "notes": list(opened.notes)})
         return
-    import polars as pl
-
-    print_table(pl.DataFrame(list(opened.reading), ["column", "read as"], orient="row"), opened.name, text_columns=2)
-    sys.stdout.writelines(f"{printable(note)}\n" for note in opened.notes)
+    print_reading(opened.reading, opened.notes)
     summary = "{policy} learned {events:,} events ({total_events:,} in all, on {actions:,} actions). Model: {model}"
     print(printable(summary.format(**facts)))

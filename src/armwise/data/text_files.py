@@ -41,7 +41,7 @@ def find_files(source: Any) -> list[Path]:
         return [path for part in source for path in find_files(part)]
     if not isinstance(source, str | os.PathLike):
         raise ValueError(f"expected a file's path, or a pandas or Polars data frame, not a {type(source).__name__}")
-    path = Path(source).expanduser()
+    path = Path(source).expanduser().absolute()  # a cluster's workers have working folders of their own
     if path.is_file():
         return [path]
     if path.is_dir():
@@ -50,7 +50,7 @@ def find_files(source: Any) -> list[Path]:
     elif path.exists():
         raise ValueError(f"{source} is not a regular file: tables are read more than once, so save it to one first")
     else:
-        found = [Path(name) for name in glob.glob(str(path), recursive=True)]
+        found = [Path(name).absolute() for name in glob.glob(os.path.expanduser(source), recursive=True)]
     files = [file for file in found if file.is_file()]
     if not files:
         raise FileNotFoundError(f"there is no file {'in' if path.is_dir() else 'at'} {source}")

@@ -11,7 +11,6 @@ import joblib
 from armwise.checks import whole_number
 from armwise.data.ahead import ahead
 from armwise.evaluation.cluster import current_cluster
-from armwise.evaluation.cluster import on_cluster as on_cluster
 from armwise.features.batch import LogBatch
 from armwise.policies import Policy, PolicyLike, as_policy
 

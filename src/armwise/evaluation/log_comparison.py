@@ -70,7 +70,7 @@ class LogComparison(Comparison):
         if self.estimator != "ips":
             inflated = [finding for finding in self._by("ips") if finding.doubt and finding.tally.mean_weight > 1]
             faults += [f"Do not rely on ips or dr for {finding.policy}: {finding.doubt}." for finding in inflated]
-        return [*self.log.notes, *self.assumptions, *faults]
+        return [*self.assumptions, *faults]
 
     @property
     def table(self) -> pl.DataFrame:

@@ -4,7 +4,7 @@ import copy
 import functools
 import math
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias, get_args
 
@@ -13,12 +13,14 @@ from armwise.checks import whole_number
 from armwise.data.graphs import Friends, friend_keys
 from armwise.data.logs.base import Log
 from armwise.data.logs.opening import LogOptions, open_log
+from armwise.data.pools import FIRST_APPEARANCE
 from armwise.engine.ledger import EARNED
-from armwise.evaluation.cluster import current_cluster
+from armwise.evaluation.cluster import on_cluster
 from armwise.evaluation.estimators import Estimator
 from armwise.evaluation.findings import Finding, leading_estimator
-from armwise.evaluation.grid import Progress, distinct_policies, on_cluster, run_pass
+from armwise.evaluation.grid import Progress, distinct_policies, run_pass
 from armwise.evaluation.log_comparison import LogComparison
+from armwise.evaluation.opening_pool import OpeningPool
 from armwise.evaluation.propensities import Source, batches_with_probabilities
 from armwise.evaluation.survey import FEWEST_USERS, Survey
 from armwise.evaluation.trial import Terms, Trial
@@ -73,12 +75,14 @@ def evaluate(
     seeds = range(whole_number("seed", seed, 0), seed + whole_number("runs", runs, 1, MAX_TRIALS // len(entrants)))
     friends = None if graph is None else Friends(friend_keys(graph))
     _check_request(entrants, probabilities, estimator, friends)
-    if cluster or current_cluster():
-        # Workers have working folders of their own.
-        log, reading["rewards"] = _absolute(log), _absolute(reading.get("rewards"))
     opened = _opened(log, entrants, reading)
     _check_probabilities(opened, probabilities)
-    batches = functools.partial(batches_with_probabilities, opened, probabilities)
+    pool = OpeningPool.of(opened) if probabilities == "logged" else None
+    batches: Callable[[], Iterator[LogBatch]] = (
+        functools.partial(pool.batches, opened)
+        if pool
+        else functools.partial(batches_with_probabilities, opened, probabilities)
+    )
     tell = progress or (lambda share: None)
     with on_cluster(cluster):
         survey = _surveyed(opened, batches(), tell)
@@ -117,14 +121,10 @@ def evaluate(
         for label, entrant in entrants.items()
         for name in terms.estimators_for(entrant)
     ]
-    leader, assumptions = leading_estimator(findings, survey), list(_assumptions(opened, survey, terms, entrants))
+    assumptions = [pool.note if pool and note == FIRST_APPEARANCE else note for note in opened.notes]
+    assumptions += _assumptions(opened, survey, terms, entrants)
+    leader = leading_estimator(findings, survey)
     return LogComparison(opened, survey, terms, probabilities, outcomes, findings, leader, assumptions)
-
-
-def _absolute(source: Any) -> Any:
-    if isinstance(source, list | tuple):
-        return list(map(_absolute, source))
-    return Path(source).expanduser().absolute() if isinstance(source, str | os.PathLike) else source
 
 
 def _opened(log: Any, entrants: Entrants, reading: dict[str, Any]) -> Log:

@@ -8,8 +8,9 @@ from armwise.bandit import Bandit
 from armwise.checks import whole_number
 from armwise.data.worlds.base import World
 from armwise.data.worlds.news import NewsSite
+from armwise.evaluation.cluster import on_cluster
 from armwise.evaluation.comparison import Run, WorldComparison
-from armwise.evaluation.grid import MAX_RUNS, Progress, distinct_policies, on_cluster, run_grid
+from armwise.evaluation.grid import MAX_RUNS, Progress, distinct_policies, run_grid
 from armwise.evaluation.play import Player
 from armwise.policies import Policy, PolicyLike
 

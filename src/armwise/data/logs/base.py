@@ -14,6 +14,7 @@ class Log(ABC):
     name: str
     is_simulated: bool = False
     has_probabilities: bool
+    has_growing_pools: bool = False  # it lists no candidates, so a pool is all the actions shown so far
     has_users: bool = False
     slots: int = 1
     events: int | None = None  # None until it is known

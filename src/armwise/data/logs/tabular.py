@@ -68,6 +68,7 @@ class TableLog(Log):
         if "timestamp" not in self._roles:
             self._say("The log has no timestamp column, so its rows are taken to be in time order.")
         listed = self._roles.get("candidates")
+        self.has_growing_pools = not listed
         self._say(f"Each event's candidates are those in the column {listed!r}." if listed else FIRST_APPEARANCE)
         self._screen()
         for name in self._context.quoted_numbers:

@@ -41,6 +41,7 @@ class VwLog(Log):
             or (max(map(len, labels)) <= 1 < max(map(len, paragraphs)))
             or (first is not None and first[1] == "0" and max(map(len, labels)) <= 1)
         )
+        self.has_growing_pools = not self._is_adf
         if self._is_adf and options.items is not None:
             raise ValueError(f"--items does not apply to {self.name}: cb_adf lines hold the actions' features")
         parts = "action, cost (minus the reward)" + ", probability" * self.has_probabilities
