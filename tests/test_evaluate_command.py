@@ -142,3 +142,35 @@ def test_open_bandit_matches_a_direct_calculation_and_ranks_nothing(run, logger)
         assert values(printed, policy)["snips"] == pytest.approx(weights @ rewards / weights.sum(), rel=1e-9)
     assert printed["verdict"].startswith("Cannot tell")
     assert f"Too few clicks ({log['click'].sum()}) to rank policies" in printed["verdict"]
+
+
+@pytest.mark.parametrize("source", ["days", "days/*.csv"])
+def test_a_report_never_replaces_a_file_of_the_log(run, source):
+    Path("days").mkdir()
+    clicks(50).write_csv("days/1.csv")
+    assert "is an input" in run(source, "--report", "days/1.csv", status=2)
+    assert "is a folder" in run(source, "--report", "days", status=2)
+    assert pl.read_csv("days/1.csv").equals(clicks(50))
+
+
+def test_a_report_may_lie_in_the_folder_of_its_log(run):
+    clicks(50).write_csv("1.csv")
+    Path("report.html").write_text("<!doctype html>")
+    assert run(".", "--policy", "random", "--report", "report.html", "--json")["events"] == 50
+
+
+def test_a_file_that_lacks_a_column_is_told_so(run):
+    clicks(50).write_csv("1.csv")
+    clicks(50).drop("pscore").write_csv("2.csv")
+    assert "2.csv, line 2, column 'pscore': the column is missing here" in run("*.csv", status=2)
+
+
+def test_a_frozen_model_has_its_own_question_and_a_warning_on_the_log_that_it_learned(run):
+    clicks(1500).write_csv("seen.csv")
+    clicks(1500, seed=1).write_csv("new.csv")
+    armwise.Bandit("auto", seed=0).fit("seen.csv").save("m.armwise")
+    assert "trained on this very log" in run("seen.csv", "--model", "m.armwise", "--json")["verdict"]
+    printed = run("new.csv", "--model", "m.armwise")
+    assert "this very log" not in printed
+    assert "dr (leads): What would it have earned as it is" in printed
+    assert "as it is" not in run("new.csv", "--model", "m.armwise", "--keep-learning")

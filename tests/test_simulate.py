@@ -112,3 +112,12 @@ print(len(compiles.buffer))
 """
     python(code)
     assert python(code) == "0\n"
+
+
+def test_the_command_reads_a_table_in_another_encoding(tmp_path, capsys):
+    (tmp_path / "table.csv").write_text("size;drink\n1,500;Café\n2,500;Thé\n", encoding="cp1252")
+    flags = ["--label", "drink", "--encoding", "cp1252", "--decimal", ",", "--policy", "random", "--json"]
+    with pytest.raises(SystemExit) as ending:
+        main(["simulate", str(tmp_path / "table.csv"), *flags])
+    assert ending.value.code == 0
+    assert json.loads(capsys.readouterr().out)["rounds"] == 2

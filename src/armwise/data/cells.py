@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from armwise.compiled.arrays import Floats
 from armwise.data.rows import Rows
 from armwise.features.encoder import LARGEST_NUMBER
 
@@ -56,6 +57,13 @@ def read_numbers(rows: Rows, name: str, mend: str = "", *, answers: bool = False
         numbers = numbers.fill_nan(None)
     rows.refuse(numbers.is_nan() | (numbers.abs() > LARGEST_NUMBER), name, "is not a finite number within ±1e30")
     return numbers
+
+
+def read_rewards(rows: Rows, name: str, default: float | None) -> Floats:
+    rewards = read_numbers(rows, name, answers=True)
+    if default is None:
+        rows.refuse(rewards.is_null(), name, "is no reward; if it means 0, pass --default-reward 0")
+    return rewards.fill_null(default or 0.0).to_numpy()
 
 
 def as_text(rows: Rows, name: str) -> pl.Series:

@@ -4,6 +4,7 @@ import ast
 import bisect
 import contextlib
 from collections.abc import Iterable
+from typing import Any
 
 import msgspec
 import polars as pl
@@ -11,7 +12,7 @@ import polars as pl
 from armwise.data.cells import as_text, read_ids, read_numbers, spells_numbers
 from armwise.data.rows import Rows
 from armwise.features.encoder import Encoder
-from armwise.features.frames import WHOLE_CONTEXT, Contexts, encode_frame
+from armwise.features.frames import WHOLE_CONTEXT, Contexts, encode_frame, series_of
 
 NUMBER, CATEGORY, JSON, NESTED = "number", "category", "JSON", "list or object"
 _MOSTLY = 0.9  # a column with this share of numbers is one of numbers, and its other cells are mistakes
@@ -89,6 +90,23 @@ class ContextReader:
                 index = bisect.bisect(range(len(column)), False, key=lambda at: bool(complaint(column, at + 1)))
                 return rows.fault(index, column.name, complaint(column, index + 1))
         return None
+
+
+def context_keys(frame: pl.DataFrame) -> dict[str, pl.Series]:
+    """The keys of a column `context` of objects, each as a column."""
+    if WHOLE_CONTEXT not in frame:
+        return {}
+    cells = frame[WHOLE_CONTEXT]
+    if cells.dtype == pl.Struct:
+        return {column.name: column for column in cells.struct.unnest()}
+    records = []
+    for cell in cells.to_list():
+        try:
+            records.append(msgspec.json.decode(cell, type=dict[str, Any]))
+        except (msgspec.DecodeError, TypeError, RecursionError):
+            records.append({})  # Encoding the cell will say what is wrong with it, if anything.
+    keys = list(dict.fromkeys(key for record in records for key in record))[:1000]
+    return {key: series_of(key, [record.get(key) for record in records]) for key in keys}
 
 
 def _as_json(text: pl.Series) -> pl.Series:

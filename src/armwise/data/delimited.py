@@ -84,10 +84,7 @@ def text_rows(frame: pl.DataFrame, names: list[str], lines: Ints, file: str, uni
         trimmed = pl.all().str.strip_chars()
         frame = frame.select(pl.when(trimmed != "").then(trimmed))
     frame.columns = names
-    if all(frame.null_count().row(0)):
-        is_filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-        frame, lines = frame.filter(is_filled), lines[is_filled.to_numpy()]
-    return Rows(frame, lines, file, unit, is_text=True)
+    return Rows(frame, lines, file, unit, is_text=True).filled()
 
 
 def _has_number(cells: Sequence[str]) -> bool:

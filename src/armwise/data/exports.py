@@ -1,5 +1,6 @@
 """Write a table for people and their spreadsheets, whole or not at all."""
 
+import contextlib
 import gzip
 import itertools
 import os
@@ -11,6 +12,7 @@ from typing import IO, Any, cast
 import msgspec
 import polars as pl
 
+from armwise.data.text_files import ending_of, find_files
 from armwise.files import replacing
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -22,20 +24,23 @@ _SIGNED_NUMBER = r"^[+-]\d+(?:\.\d+)?$"
 
 def check_format(path: str | os.PathLike[str]) -> str:
     """The ending that names a path's format, or a `ValueError`."""
-    name = Path(path).name.lower()
-    ending = Path(name.removesuffix(".gz")).suffix
-    if ending not in (*_SEPARATORS, *_JSON_LINES) and not name.endswith(".parquet"):
+    ending = ending_of(Path(path))
+    if ending not in (*_SEPARATORS, *_JSON_LINES) and Path(path).suffix.lower() != ".parquet":
         raise ValueError(f"cannot write {path}: end its name in .csv, .tsv, .jsonl (each also with .gz) or .parquet")
     return ending
 
 
 def check_target(path: str | os.PathLike[str], *inputs: str | os.PathLike[str] | None) -> None:
-    """Refuse, before any work is done, a path that cannot be written or that is one of the inputs."""
+    """Refuse, before any work is done, a path that cannot be written or that is among the inputs' files."""
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: the folder {target.parent} does not exist")
-    if any(source and Path(source).resolve() == target for source in inputs):
-        raise ValueError(f"{path} is an input, so it cannot be the output too: name another file")
+    if target.is_dir():
+        raise ValueError(f"cannot write {path}: it is a folder, so name a file in it")
+    for source in filter(None, inputs) if target.exists() else ():
+        with contextlib.suppress(FileNotFoundError):  # Reading it will say so, unless it is a world's name.
+            if any(map(target.samefile, find_files(source))):
+                raise ValueError(f"{path} is an input, so it cannot be the output too: name another file")
 
 
 def write_table(frames: Iterable[pl.DataFrame], path: str | os.PathLike[str], json_columns: Iterable[str] = ()) -> int:

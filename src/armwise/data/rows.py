@@ -25,6 +25,13 @@ class Rows:
     def holding(self, frame: pl.DataFrame) -> "Rows":
         return dataclasses.replace(self, frame=frame)
 
+    def filled(self) -> "Rows":
+        """Without the rows whose cells are all empty."""
+        if not all(self.frame.null_count().row(0)):
+            return self
+        is_filled = self.frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+        return dataclasses.replace(self, frame=self.frame.filter(is_filled), lines=self.lines[is_filled.to_numpy()])
+
     def column(self, name: str) -> pl.Series:
         """A column; an absent one is empty."""
         return self.frame[name] if name in self.frame else pl.repeat(None, len(self), eager=True).alias(name)
@@ -38,7 +45,8 @@ class Rows:
         if faulty.any():
             index = int(np.argmax(faulty.fill_null(False).to_numpy() if isinstance(faulty, pl.Series) else faulty))
             value = self.column(column)[index : index + 1].to_list()[0]
-            raise self.fault(index, column, f"{'an empty cell' if value is None else f'{value!r:.60}'} {complaint}")
+            empty = "an empty cell" if column in self.frame else "the column is missing here, and an empty cell"
+            raise self.fault(index, column, f"{empty if value is None else f'{value!r:.60}'} {complaint}")
 
 
 def plain_name(name: str) -> str:

@@ -144,11 +144,8 @@ def _rows_at_once(width: int) -> int:
 
 def _sliced(frame: pl.DataFrame, name: str, before: int = 0) -> Iterator[Rows]:
     for part in frame.iter_slices(_rows_at_once(frame.width)):
-        lines, before = before + 1 + np.arange(part.height), before + part.height
-        if all(part.null_count().row(0)):
-            is_filled = part.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-            part, lines = part.filter(is_filled), lines[is_filled.to_numpy()]
-        yield Rows(part, lines, name)
+        yield Rows(part, before + 1 + np.arange(part.height), name).filled()
+        before += part.height
 
 
 def _read_parquet(path: Path, progress: Progress) -> Iterator[Rows]:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 BLOCK_BYTES = 1 << 22
 LONGEST_LINE = 1 << 26
+_OWN_OUTPUT = (".armwise", ".html")  # models and reports, which people save beside their logs
 
 
 class Block(NamedTuple):
@@ -47,6 +48,7 @@ def find_files(source: Any) -> list[Path]:
     if path.is_dir():
         # Names such as _SUCCESS, .DS_Store and ~$book.xlsx are other programs' bookkeeping.
         found = [file for file in path.rglob("*") if not any(part[0] in "._~" for part in file.relative_to(path).parts)]
+        found = [file for file in found if file.suffix not in _OWN_OUTPUT]
     elif path.exists():
         raise ValueError(f"{source} is not a regular file: tables are read more than once, so save it to one first")
     else:

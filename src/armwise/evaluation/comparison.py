@@ -209,7 +209,7 @@ class WorldComparison(Comparison):
         return sorted(self.runs, key=lambda label: -sum(run.reward for run in self.runs[label]))
 
     def _bucket_ends(self) -> Ints:
-        return np.minimum(np.arange(self.bucket, self.world.rounds + self.bucket, self.bucket), self.world.rounds)
+        return bucket_ends(self.bucket, self.world.rounds)
 
     def _mrr(self, run: Run) -> Floats:
         return np.asarray((run.ranks / np.arange(1, TOP + 1)).cumsum() / self.world.rounds)
@@ -223,6 +223,10 @@ class WorldComparison(Comparison):
         figures |= {f"hits_at_{k + 1}": [run.hits[k] for run in runs] for k in range(TOP)}
         figures |= {f"mrr_at_{k + 1}": [self._mrr(run)[k] for run in runs] for k in range(TOP)}
         return {name: over_seeds(values) for name, values in figures.items()}
+
+
+def bucket_ends(bucket: int, events: int) -> Ints:
+    return np.minimum(np.arange(bucket, events + bucket, bucket), events)
 
 
 def _running(run: Run, name: str) -> Floats:

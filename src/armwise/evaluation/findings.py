@@ -10,6 +10,7 @@ from armwise.evaluation.trial import NO_ESTIMATE
 
 _ONLINE = "What would it have earned live, learning only from its own choices?"
 _TRAINED = "What would it have earned, trained on the log up to each event?"
+FROZEN_QUESTION = "What would it have earned as it is, learning nothing more?"
 QUESTIONS: dict[Estimator, str] = {"replay": _ONLINE, "dr": _TRAINED, "snips": _TRAINED, "ips": _TRAINED}
 METHODS: dict[Estimator, str] = {
     "replay": "Keeps the events in which the policy picks what was shown.",

@@ -1,6 +1,6 @@
 """What `evaluate` returns: every estimator's figures, a verdict, and the report."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from armwise.data.logs.base import Log
-from armwise.evaluation.comparison import Comparison
+from armwise.evaluation.comparison import Comparison, bucket_ends
 from armwise.evaluation.estimators import Estimator
-from armwise.evaluation.findings import METHODS, QUESTIONS, Finding
+from armwise.evaluation.findings import FROZEN_QUESTION, METHODS, QUESTIONS, Finding
 from armwise.evaluation.propensities import Source
 from armwise.evaluation.survey import Survey
 from armwise.evaluation.trial import Outcome, Terms
@@ -40,6 +40,8 @@ class LogComparison(Comparison):
     findings: Sequence[Finding]
     estimator: Estimator  # the one that leads
     assumptions: Sequence[str]
+    frozen: Collection[str]  # the trained policies that learn nothing here
+    flattered: Sequence[str]  # those that seem to have been trained on this log
 
     @property
     def title(self) -> str:
@@ -55,6 +57,10 @@ class LogComparison(Comparison):
             for trained in [finding for finding in self._by("snips") if is_better(finding)][:1]:
                 lift = Wording(self.survey).lift(trained.lift)
                 said += f" Trained on the log first, {trained.policy} does earn more: {lift} by snips."
+        if self.flattered:
+            said += (
+                f" But {' and '.join(self.flattered)} may have been trained on this very log: score it on new events."
+            )
         return said + _RESTS_ON[self.probabilities]
 
     @property
@@ -84,7 +90,7 @@ class LogComparison(Comparison):
                 "matched_events": round(finding.tally.matched),
                 "largest_weight": finding.tally.largest,
                 "mean_weight": finding.tally.mean_weight,
-                "question": QUESTIONS[finding.estimator],
+                "question": FROZEN_QUESTION if finding.policy in self.frozen else QUESTIONS[finding.estimator],
                 "problem": finding.obstacle or finding.doubt,
             }
             for finding in self._ordered()
@@ -165,7 +171,8 @@ class LogComparison(Comparison):
         return "\n".join([super().__repr__(), *map(self._heading, self._estimators()), *self.notes])
 
     def _heading(self, estimator: Estimator) -> str:
-        return f"{estimator}{' (leads)' * (estimator == self.estimator)}: {QUESTIONS[estimator]}"
+        question = FROZEN_QUESTION if len(self.frozen) == len(self.outcomes) else QUESTIONS[estimator]
+        return f"{estimator}{' (leads)' * (estimator == self.estimator)}: {question}"
 
     def _charts(self, estimator: Estimator) -> list[Chart]:
         # One order for all estimators, so that a policy keeps its colour.
@@ -191,8 +198,7 @@ class LogComparison(Comparison):
         return [finding for estimator in self._estimators() for finding in self._by(estimator)]
 
     def _bucket_ends(self) -> Any:
-        bucket, events = self.terms.bucket, self.survey.events
-        return np.minimum(np.arange(bucket, events + bucket, bucket), events)
+        return bucket_ends(self.terms.bucket, self.survey.events)
 
     def _curve(self, finding: Finding) -> Any:
         points = np.mean([outcome.curves[finding.estimator] for outcome in self.outcomes[finding.policy]], axis=0).T

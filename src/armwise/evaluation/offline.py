@@ -1,36 +1,36 @@
 """`armwise.evaluate`: what policies would have earned on a log."""
 
-import copy
 import functools
 import math
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import Any, TypeAlias, get_args
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, get_args
 
 from armwise.bandit import Bandit
 from armwise.checks import whole_number
 from armwise.data.graphs import Friends, friend_keys
 from armwise.data.logs.base import Log
 from armwise.data.logs.opening import LogOptions, open_log
-from armwise.data.pools import FIRST_APPEARANCE
-from armwise.engine.ledger import EARNED
+from armwise.evaluation.assumptions import assumptions
 from armwise.evaluation.cluster import on_cluster
+from armwise.evaluation.entrants import (
+    Contender,
+    Entrants,
+    has_learned_log,
+    labelled,
+    obstacle,
+    policy_of,
+    trained_among,
+)
 from armwise.evaluation.estimators import Estimator
 from armwise.evaluation.findings import Finding, leading_estimator
-from armwise.evaluation.grid import Progress, distinct_policies, run_pass
+from armwise.evaluation.grid import Progress, run_pass
 from armwise.evaluation.log_comparison import LogComparison
 from armwise.evaluation.opening_pool import OpeningPool
 from armwise.evaluation.propensities import Source, batches_with_probabilities
-from armwise.evaluation.survey import FEWEST_USERS, Survey
+from armwise.evaluation.survey import Survey
 from armwise.evaluation.trial import Terms, Trial
 from armwise.features.batch import LogBatch
-from armwise.features.keys import key_of
-from armwise.policies import Policy, PolicyLike
-from armwise.policies.baselines import Fixed
-
-Contender: TypeAlias = PolicyLike | Bandit | os.PathLike[str]
-Entrants: TypeAlias = dict[str, Policy | Bandit]
+from armwise.policies import Policy
 
 MAX_TRIALS = 2_000  # policies × runs; they all stay in memory for the one pass
 MAX_CURVE_POINTS = 10_000
@@ -71,7 +71,7 @@ def evaluate(
         bucket: Events per point of the curves; a fiftieth of the log by default.
         reading: How to read the log, as for `Bandit.fit`: `action="sku"`, `ignore=["dwell"]` and so on.
     """
-    entrants = _entrants(policies)
+    entrants = labelled(policies)
     seeds = range(whole_number("seed", seed, 0), seed + whole_number("runs", runs, 1, MAX_TRIALS // len(entrants)))
     friends = None if graph is None else Friends(friend_keys(graph))
     _check_request(entrants, probabilities, estimator, friends)
@@ -116,22 +116,23 @@ def evaluate(
             [outcome.tallies[name] for outcome in outcomes[label]],
             terms.stakes,
             len(entrants),
-            _obstacle(entrant, survey),
+            obstacle(entrant, survey),
         )
         for label, entrant in entrants.items()
         for name in terms.estimators_for(entrant)
     ]
-    assumptions = [pool.note if pool and note == FIRST_APPEARANCE else note for note in opened.notes]
-    assumptions += _assumptions(opened, survey, terms, entrants)
-    leader = leading_estimator(findings, survey)
-    return LogComparison(opened, survey, terms, probabilities, outcomes, findings, leader, assumptions)
+    leader, notes = leading_estimator(findings, survey), list(assumptions(opened, pool, survey, terms, entrants))
+    trained = trained_among(entrants)
+    frozen = set() if keep_learning else set(trained)
+    flattered = [label for label, bandit in trained.items() if has_learned_log(bandit, survey)]
+    return LogComparison(opened, survey, terms, probabilities, outcomes, findings, leader, notes, frozen, flattered)
 
 
 def _opened(log: Any, entrants: Entrants, reading: dict[str, Any]) -> Log:
     """Trained bandits must meet features as they learned them, and bring the items that they stored."""
-    trained = [entrant for entrant in entrants.values() if isinstance(entrant, Bandit)]
+    trained = trained_among(entrants).values()
     categorical = [name for bandit in trained for name in bandit.engine.encoder.categorical_names]
-    items = {action: features for bandit in trained for action, features in bandit._offer.catalog.everything().items()}
+    items = {action: features for bandit in trained for action, features in bandit.items.items()}
     return open_log(log, LogOptions.of(reading), categorical=categorical, stored_items=items)
 
 
@@ -141,21 +142,6 @@ def _surveyed(log: Log, batches: Iterator[LogBatch], progress: Progress) -> Surv
         survey.add(batch)
         progress(_SURVEY_SHARE * (survey.events / log.events if log.events else log.progress.share))
     return survey
-
-
-def _entrants(policies: Contender | Sequence[Contender]) -> Entrants:
-    fresh: list[Any] = []
-    trained: Entrants = {}
-    for one in policies if isinstance(policies, Iterable) and not isinstance(policies, str) else [policies]:
-        if isinstance(one, Bandit):
-            label = f"trained {one.policy}"
-            # A copy, in case another thread is teaching it.
-            trained[f"{label} #{len(trained) + 1}" if label in trained else label] = copy.deepcopy(one)
-        elif isinstance(one, os.PathLike) or (isinstance(one, str) and one.endswith(".armwise")):
-            trained[f"model {Path(one)}"] = Bandit.load(one)
-        else:
-            fresh.append(one)
-    return trained | (distinct_policies(fresh) if fresh or not trained else {})
 
 
 def _check_request(entrants: Entrants, probabilities: str, estimator: str | None, friends: Friends | None) -> None:
@@ -183,47 +169,5 @@ def _check_log(log: Log, survey: Survey, entrants: Entrants) -> None:
     if not survey.events:
         raise ValueError(f"{log.name} holds no events")
     for label, entrant in entrants.items():
-        if _policy_of(entrant).clicks_only and not survey.has_clicks:
+        if policy_of(entrant).clicks_only and not survey.has_clicks:
             raise ValueError(f"{label} learns clicks only, and {log.name} has other rewards: use the policy auto")
-
-
-def _policy_of(entrant: Policy | Bandit) -> Policy:
-    return entrant.policy if isinstance(entrant, Bandit) else entrant
-
-
-def _obstacle(entrant: Policy | Bandit, survey: Survey) -> str | None:
-    """Weights cannot show this one: an action that is never a candidate makes `fixed` fall back to the others."""
-    policy = _policy_of(entrant)
-    if isinstance(policy, Fixed) and key_of(policy.action) not in survey.shown:
-        return f"the log never shows {policy.action!r}"
-    return None
-
-
-def _assumptions(log: Log, survey: Survey, terms: Terms, entrants: Entrants) -> Iterator[str]:
-    if log.slots > 1:
-        yield (
-            "Policies fill the positions in order, without repeating an item."
-            if terms.slates
-            else "A policy may put one item in every position here; if positions share a page, use --slates."
-        )
-    if survey.unlearned > 0.1:
-        yield (
-            f"{survey.unlearned:.0%} of the rewards are known only after the log ends, so no policy learns from them "
-            "here: a shorter --window would show more."
-        )
-    if survey.has_many_users:
-        yield "Intervals are clustered by user."
-    elif survey.users:
-        yield f"With fewer than {FEWEST_USERS} users, events count as independent: the figures hold for them only."
-    trained = [entrant for entrant in entrants.values() if isinstance(entrant, Bandit)]
-    if len({frozenset(bandit.engine.encoder.categorical_names) for bandit in trained}) > 1:
-        yield "The models differ in which numbers they take as categories, and share one reading: score them apart too."
-    for label, entrant in entrants.items():
-        if isinstance(entrant, Bandit) and entrant.events:
-            how = "goes on learning" if terms.keep_learning else "is scored as it is, and learns nothing here"
-            earned = entrant.engine.ledger.totals[:, EARNED].sum()
-            is_same = entrant.events == survey.events and math.isclose(earned, survey.reward)
-            doubt = "It seems to have been trained on this very log, so" if is_same else "If it has met these events,"
-            yield f"{label} {how}. {doubt} its figures are too high."
-        elif terms.estimators != ("replay",) and len(_policy_of(entrant).members()) > 1:
-            yield f"Only replay teaches {label} which members to trust; the other estimators mix them evenly."

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from armwise.compiled.arrays import Floats, Ints
-from armwise.data.cells import read_ids, read_numbers
+from armwise.data.cells import read_ids, read_rewards
 from armwise.data.logs.options import LogOptions
 from armwise.data.roles import USUAL_NAMES, usual_column
 from armwise.data.rows import Rows, find_column, require_column
@@ -40,10 +40,8 @@ class RewardJoin:
         for rows in table.chunks():
             if self._is_timed:
                 times.add(rows)
-            amounts = read_numbers(rows, amount, answers=True) if amount else pl.Series(np.ones(len(rows)))
-            if options.default_reward is None:
-                rows.refuse(amounts.is_null(), amount or "", "is no reward; if it means 0, pass --default-reward 0")
-            part = {"key": _hashed(rows, own_keys), "amount": amounts.fill_null(options.default_reward or 0.0)}
+            amounts = read_rewards(rows, amount, options.default_reward) if amount else np.ones(len(rows))
+            part = {"key": _hashed(rows, own_keys), "amount": amounts}
             parts.append(pl.DataFrame(part | {"row": rows.frame.hash_rows(), "line": rows.lines}))
         purchases = pl.concat(parts).with_columns(time=pl.Series(times.finish()) if self._is_timed else 0)
         # Only a receipt's number shows that two equal rows are one purchase.

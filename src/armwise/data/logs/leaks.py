@@ -1,6 +1,8 @@
 """Find context columns that could not have been known before the action was chosen."""
 
+import itertools
 import math
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
@@ -13,6 +15,22 @@ UNIQUE = "has a new value on nearly every row"
 _CHANCE = math.log(1e-7)  # of seeing as much in an honest column
 _NEARLY_ALL = 0.97
 _SOME = 0.03
+SAMPLE_ROWS = 5_000  # of rewarded events, and of others
+_ENOUGH_OF_EACH = 100
+_MOST_SCREENED_CHUNKS = 100
+
+
+def balanced_sample(frames: Iterable[pl.DataFrame], reward: str) -> pl.DataFrame:
+    """Rows from a log's beginning, until there are enough with a reward and without."""
+    parts: list[pl.DataFrame] = []
+    for frame in itertools.islice(frames, _MOST_SCREENED_CHUNKS):
+        # Every chunk gives both kinds, or a column that changes with time would seem to tell them apart.
+        is_zero, most = frame[reward].to_numpy() == 0, SAMPLE_ROWS // (10 if parts else 1)
+        parts += [frame[rows[:: len(rows) // most + 1]] for rows in map(np.flatnonzero, (is_zero, ~is_zero))]
+        earned = _earners(np.concatenate([part[reward].to_numpy() for part in parts]))
+        if min(earned.sum(), (~earned).sum()) >= _ENOUGH_OF_EACH:
+            break
+    return pl.concat(parts, how="diagonal_relaxed")
 
 
 def suspicion(column: pl.Series, rewards: np.ndarray, actions: np.ndarray) -> str | None:
@@ -34,14 +52,14 @@ def suspicion(column: pl.Series, rewards: np.ndarray, actions: np.ndarray) -> st
     return ACTION if is_fixed_by_action and repeats >= 50 and repeats * math.log(agreement) < 2 * _CHANCE else None
 
 
-def earners(rewards: np.ndarray) -> np.ndarray:
+def _earners(rewards: np.ndarray) -> np.ndarray:
     """The events that did better than usual."""
     middle = np.median(rewards)
     return np.asarray(rewards > middle if middle < rewards.max() else rewards == middle)
 
 
 def _tells_reward(column: pl.Series, codes: np.ndarray, rewards: np.ndarray) -> bool:
-    earned = earners(rewards)
+    earned = _earners(rewards)
     if earned.all():
         return False
     is_present = column.is_not_null().to_numpy()

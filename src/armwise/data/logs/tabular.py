@@ -1,21 +1,19 @@
 """A log with a row for each shown action."""
 
 import dataclasses
-import itertools
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-import msgspec
 import numpy as np
 import polars as pl
 
-from armwise.compiled.arrays import Floats, Ints
-from armwise.data.cells import has_whole_ids, read_ids, read_numbers
-from armwise.data.contexts import ContextReader
+from armwise.compiled.arrays import Ints
+from armwise.data.cells import has_whole_ids, read_ids, read_numbers, read_rewards
+from armwise.data.contexts import ContextReader, context_keys
 from armwise.data.logs.base import Log
 from armwise.data.logs.join import RewardJoin
-from armwise.data.logs.leaks import UNIQUE, earners, suspicion
+from armwise.data.logs.leaks import SAMPLE_ROWS, UNIQUE, balanced_sample, suspicion
 from armwise.data.logs.options import LogOptions
 from armwise.data.logs.ordering import Reordered
 from armwise.data.pools import FIRST_APPEARANCE, Pools, places_of, read_candidates
@@ -26,15 +24,12 @@ from armwise.data.times import Times, clock_beside
 from armwise.engine.slots import MAX_SLOTS
 from armwise.features.batch import LogBatch
 from armwise.features.encoder import Encoder
-from armwise.features.frames import WHOLE_CONTEXT, encode_ids, factorised, series_of
+from armwise.features.frames import encode_ids, factorised, series_of
 
 # Columns of a checked frame that are not context. No file can hold these names.
 _ACTION, _REWARD, _PROBABILITY, _USER, _POSITION, _SHOWN, _WEIGHT, _FILE, _LINE, _LISTED, _DESCRIBED = _OWN = [
     f"\0{n}" for n in range(11)
 ]
-_SAMPLE_ROWS = 5_000  # of rewarded events, and of others
-_ENOUGH_OF_EACH = 100
-_MOST_SCREENED_CHUNKS = 100
 _ORDERING = threading.Lock()
 
 
@@ -113,7 +108,7 @@ class TableLog(Log):
 
     def _assign_columns(self, first: Rows, named_categories: Iterable[str]) -> None:
         options, columns = self._options, self._columns
-        known = [*columns, *_context_keys(first.frame.head(_SAMPLE_ROWS))]
+        known = [*columns, *context_keys(first.frame.head(SAMPLE_ROWS))]
         ignored = require_columns(known, options.ignore, self.name)
         self._kept = require_columns(known, options.keep, self.name)
         named = {role: getattr(options, role) for role in USUAL_NAMES if role != "reward" or options.rewards is None}
@@ -183,18 +178,10 @@ class TableLog(Log):
 
     def _screen(self) -> None:
         """Leave out context that gives the reward or the action away, going by the first events of either kind."""
-        parts: list[pl.DataFrame] = []
-        for frame in itertools.islice(self._checked(), _MOST_SCREENED_CHUNKS):
-            # Every chunk gives both kinds, or a column that changes with time would seem to tell them apart.
-            is_zero, most = frame[_REWARD].to_numpy() == 0, _SAMPLE_ROWS // (10 if parts else 1)
-            parts += [frame[rows[:: len(rows) // most + 1]] for rows in map(np.flatnonzero, (is_zero, ~is_zero))]
-            earned = earners(np.concatenate([part[_REWARD].to_numpy() for part in parts]))
-            if min(earned.sum(), (~earned).sum()) >= _ENOUGH_OF_EACH:
-                break
-        sample = pl.concat(parts, how="diagonal_relaxed")
+        sample = balanced_sample(self._checked(), _REWARD)
         rewards, actions = sample[_REWARD].to_numpy(), factorised(sample[_ACTION])[1]
         context = sample.drop(_OWN, strict=False)
-        for column in [*context, *_context_keys(context).values()]:
+        for column in [*context, *context_keys(context).values()]:
             if column.dtype.is_numeric() or column.dtype == pl.Boolean:
                 column = column.cast(pl.Float64)
             is_exempt = column.name in self._kept or column.name in self._context.left_out
@@ -219,7 +206,10 @@ class TableLog(Log):
                 break
             actions = read_ids(rows, roles["action"])
             rows.refuse(actions.is_null() | (actions == ""), roles["action"], "names no action")
-            rewards = self._join.rewards(done, len(rows)) if self._join else self._rewards(rows)
+            if self._join:
+                rewards = self._join.rewards(done, len(rows))
+            else:
+                rewards = read_rewards(rows, roles["reward"], self._options.default_reward)
             own: dict[str, Any] = {_ACTION: actions, _REWARD: rewards, _LINE: rows.lines}
             if name := roles.get("probability"):
                 own[_PROBABILITY] = chances = read_numbers(rows, name).to_numpy()
@@ -241,13 +231,6 @@ class TableLog(Log):
             if self.events in (None, done):
                 return
         raise ValueError(f"{self.name} changed while it was being read: work on a copy")
-
-    def _rewards(self, rows: Rows) -> Floats:
-        name, default = self._roles["reward"], self._options.default_reward
-        rewards = read_numbers(rows, name, answers=True)
-        if default is None:
-            rows.refuse(rewards.is_null(), name, "is no reward; if it means 0, pass --default-reward 0")
-        return rewards.fill_null(default or 0.0).to_numpy()
 
     def _positions(self, rows: Rows) -> Ints:
         name = self._roles["position"]
@@ -284,20 +267,3 @@ def _offers(rows: Rows) -> pl.Series:
     if not listed.has_nulls():
         return listed
     return described.fill_null(series_of("", listed.to_list()).cast(pl.String))
-
-
-def _context_keys(frame: pl.DataFrame) -> dict[str, pl.Series]:
-    """The keys of a column `context` of objects, each as a column."""
-    if WHOLE_CONTEXT not in frame:
-        return {}
-    cells = frame[WHOLE_CONTEXT]
-    if cells.dtype == pl.Struct:
-        return {column.name: column for column in cells.struct.unnest()}
-    records = []
-    for cell in cells.to_list():
-        try:
-            records.append(msgspec.json.decode(cell, type=dict[str, Any]))
-        except (msgspec.DecodeError, TypeError, RecursionError):
-            records.append({})  # Encoding the cell will say what is wrong with it, if anything.
-    keys = list(dict.fromkeys(key for record in records for key in record))[:1000]
-    return {key: series_of(key, [record.get(key) for record in records]) for key in keys}
