@@ -39,7 +39,7 @@ def _document() -> dict[str, Any]:
     for route in ROUTES:
         (path,), (method,) = route.paths, route.http_methods
         gives = content.get(route.opt.get("gives"), {} if route.status_code == 204 else {route.media_type: {}})
-        operation = {
+        operation: dict[str, Any] = {
             "operationId": route.handler_name,
             "summary": route.fn.__doc__,
             "parameters": [
