@@ -75,6 +75,17 @@ def test_the_command_gives_one_machines_results(scheduler, workers, capsys, tmp_
     assert printed[0] == printed[1]
 
 
+def test_reproduce_gives_one_machines_results(scheduler, workers, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ARMWISE_SHARED_DATA", "none")
+    command, printed = ["reproduce", "hypertsfb", "--quick", "--runs=1", "--rounds=200", "--json"], []
+    for flags in ([], ["--cluster", scheduler]):
+        with pytest.raises(SystemExit, match="0"):
+            main([*command, *flags])
+        printed.append(json.loads(capsys.readouterr().out))
+    assert printed[0] == printed[1]
+
+
 def test_a_mistake_on_a_worker_comes_back_as_it_is(scheduler, workers):
     class Lazy(armwise.PythonPolicy):
         def probabilities(self, actions, context, user):

@@ -54,6 +54,7 @@ def test_r6a_has_numbers_for_users_and_articles(tmp_path):
     "line",
     [
         "junk",
+        "1 é",
         R6B.replace(" 1 |user", " 2 |user"),
         R6B.replace(" |id-7", ""),
         R6B + " |id-5",
@@ -69,7 +70,8 @@ def test_malformed_lines_are_counted(tmp_path, line):
     log = YahooLog(write(tmp_path / "day", [R6B, line, "", R6B]))
     first, second = events(log)
     assert first == second
-    assert log.notes == ["Malformed lines set aside: 1; the first is line 2 of day."]
+    assert log.notes == log.cautions == ["Malformed lines set aside: 1; the first is line 2 of day."]
+    assert log.progress.share == 1
 
 
 @settings(max_examples=150, deadline=None, derandomize=True)
@@ -92,15 +94,14 @@ def test_a_folder_is_streamed_in_order_of_names_up_to_a_limit(tmp_path):
 
 
 def test_other_files_are_refused(tmp_path):
-    assert [looks_like_yahoo(line.encode()) for line in (R6A, R6B, "1:0:0.5 |user a")] == [True, True, False]
+    assert [looks_like_yahoo([line]) for line in (R6A, R6B, "1:0:0.5 |user a")] == [True, True, False]
     with pytest.raises(ValueError, match="holds no Yahoo"):
         YahooLog(tmp_path)
     cut = write(tmp_path / "cut.gz", [R6B] * 1000)
     cut.write_bytes(cut.read_bytes()[:-20])
     for path, complaint in (
-        (cut, "damaged"),
+        (cut, "not a whole gzip file"),
         (write(tmp_path / "empty", []), "no line in"),
-        (write(tmp_path / "long", ["1" * 6_000_000]), "line of over"),
     ):
         with pytest.raises(ValueError, match=complaint):
             list(YahooLog(path).batches())

@@ -42,7 +42,7 @@ def open_log(
         paths.remove(listings[0])
         options = dataclasses.replace(options, items=listings[0]) if options.items is None else options
     lines = first_lines(paths[0], options.encoding) if paths and ending_of(paths[0]) not in NOT_TEXT else []
-    if lines and looks_like_yahoo(f"{lines[0]}\n".encode()):
+    if looks_like_yahoo(lines):
         _allow_only(options, "a Yahoo log")
         return YahooLog(paths)
     dialect, named = Dialect(options.encoding, options.decimal, options.sheet), options.categorical

@@ -13,6 +13,7 @@ from armwise.compiled.calls import as_array, call_python, reserve
 from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.state import State
 from armwise.compiled.table import find
+from armwise.data.logs.decimals import read_decimal
 from armwise.data.text_files import Block
 from armwise.features.encoder import LARGEST_NUMBER, Encoder, Features, append, write_digits
 from armwise.features.items import Items, close_item
@@ -33,10 +34,9 @@ from armwise.features.keys import (
 from armwise.features.names import MAX_NAMES, Names, remember
 
 LINE, ACTION, CONTEXT_START, CONTEXT_STOP, POOL_START, POOL_STOP = range(6)
-_TAB, _NEWLINE, _SPACE, _BAR, _COLON, _EQUALS, _QUOTE, _DOT, _MINUS, _PLUS, _ZERO, _E = b"\t\n |:='.-+0e"
+_TAB, _NEWLINE, _SPACE, _BAR, _COLON, _EQUALS, _QUOTE, _DOT = b"\t\n |:='."
 _OPEN, _CLOSE = b"[]"
 _SHARED, _NAN, _INF = (np.frombuffer(word, np.uint8) for word in (b"shared", b"nan", b"inf"))
-_TENS = 10.0 ** np.arange(309)
 _BAD_LABEL, _BAD_CHANCE, _BAD_NUMBER, _TWO_LABELS, _NO_BAR, _LATE_SHARED, _TWICE = range(7)
 _COMPLAINTS = (
     "is not a label of the form action:cost:probability",
@@ -111,11 +111,6 @@ def _ends_word(byte: int) -> bool:
 
 
 @inline
-def _is_digit(byte: int) -> bool:
-    return _ZERO <= byte <= _ZERO + 9
-
-
-@inline
 def _is_word(data: Bytes, at: int, word: Bytes) -> bool:
     """Whether a word stands here, in any letter case. The line's end stops the look before the text's end."""
     for offset in range(len(word)):
@@ -133,34 +128,9 @@ def _holds(hashes: Ints, wanted: int) -> bool:
 
 
 @kernel
-def _decimal(data: Bytes, at: int) -> tuple[float, int]:
-    """A number, or NaN, and where it ends."""
-    sign = -1.0 if data[at] == _MINUS else 1.0
-    at += data[at] == _MINUS or data[at] == _PLUS
-    whole, digits, power, past_point = 0, 0, 0, False
-    while _is_digit(data[at]) or (data[at] == _DOT and not past_point):
-        if data[at] == _DOT:
-            past_point = True
-        elif whole < 10**17:
-            whole, digits, power = 10 * whole + (data[at] - _ZERO), digits + 1, power - past_point
-        else:
-            power += not past_point
-        at += 1
-    if digits and data[at] | 32 == _E:
-        is_negative, exponent = data[at + 1] == _MINUS, 0
-        at += 1 + (is_negative or data[at + 1] == _PLUS)
-        digits = _is_digit(data[at])
-        while _is_digit(data[at]):
-            exponent, at = min(10 * exponent + (data[at] - _ZERO), 9999), at + 1
-        power += -exponent if is_negative else exponent
-    scale = _TENS[min(abs(power), len(_TENS) - 1)]
-    return (sign * (whole / scale if power < 0 else whole * scale) if digits else np.nan), at
-
-
-@kernel
 def _read_label(lines: Lines, data: Bytes, start: int) -> None:
     """One word before the first bar: an action on offer, with its cost and probability if it was shown."""
-    action, at = _decimal(data, start)
+    action, at = read_decimal(data, start)
     if not (0 <= action < 1e15 and action == int(action)):
         _refuse(lines, start, _BAD_LABEL)
     if not lines.is_adf:
@@ -173,12 +143,12 @@ def _read_label(lines: Lines, data: Bytes, start: int) -> None:
     if data[at] == _COLON:
         if lines.action >= 0:
             _refuse(lines, start, _TWO_LABELS)
-        lines.cost, at = _decimal(data, at + 1)
+        lines.cost, at = read_decimal(data, at + 1)
         if not abs(lines.cost) <= LARGEST_NUMBER:
             _refuse(lines, start, _BAD_LABEL)
         lines.chance, lines.label_line = np.nan, lines.line
         if data[at] == _COLON:
-            lines.chance, at = _decimal(data, at + 1)
+            lines.chance, at = read_decimal(data, at + 1)
             if not 0.0 < lines.chance <= 1.0:
                 _refuse(lines, start, _BAD_CHANCE)
         lines.action = lines.pooled - lines.events[lines.size, POOL_START] if lines.is_adf else int(action)
@@ -233,7 +203,7 @@ def _read_features(lines: Lines, data: Bytes, at: int, side: int, out: Features)
                     as_name, at = hash_byte(as_name, data[at]), at + 1
                 stop = at
             else:
-                value, at = _decimal(data, at + 1)
+                value, at = read_decimal(data, at + 1)
                 if not (abs(value * scale) <= LARGEST_NUMBER and _ends_word(data[at])):
                     _refuse(lines, start, _BAD_NUMBER)
         if opens_space:

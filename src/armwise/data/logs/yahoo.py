@@ -4,11 +4,9 @@ R6B: `1317513291 id-560620 0 |user 1 9 11 |id-552077 |id-560620`
 R6A: `1241160900 109513 0 |user 2:0.1 1:1.0 |109498 2:0.3 1:1.0 |109513 2:0.2 1:1.0`
 """
 
-import gzip
 import os
 import re
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,27 +17,28 @@ from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.state import State
 from armwise.compiled.table import Table, add, find
 from armwise.data.logs.base import Log
+from armwise.data.logs.decimals import read_decimal, read_digits
 from armwise.data.tags import tag_keys
+from armwise.data.text_files import Block, Progress, first_lines, read_blocks
 from armwise.features.batch import LogBatch, spans_of
 from armwise.features.encoder import LARGEST_NUMBER, Encoder, Features, append
 from armwise.features.frames import encode_records
 from armwise.features.items import Items
 from armwise.features.keys import EMPTY_HASH, hash_byte, id_key
 
-LONGEST_LINE = 1 << 20
-_CHUNK = 1 << 22
-_START = re.compile(rb"\d+ (id-)?\d+ [01] \|user[ \r\n]")
+_ENCODING = "latin-1"  # any byte passes, so that a garbled line is counted instead of ending the run
+_START = re.compile(r"\d+ (id-)?\d+ [01] \|user( |$)")
 _ARTICLE = re.compile(rb"(id-)?\d+( \d+:[\d.eE+-]+)*")
 _USER = np.frombuffer(b" |user", np.uint8)
-_SPACE, _BAR, _COLON, _DOT, _MINUS, _PLUS, _ZERO, _E, _RETURN, _NEWLINE = b" |:.-+0e\r\n"
+_SPACE, _BAR, _COLON, _ZERO, _NEWLINE = b" |:0\n"
 _CONTEXT_END, _POOL_END, _SHOWN, _CLICK = range(4)
 _ITEM_ROW, _LAST_LINE = range(2)
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
-def looks_like_yahoo(first_line: bytes) -> bool:
-    return _START.match(first_line) is not None
+def looks_like_yahoo(lines: Sequence[str]) -> bool:
+    return any(map(_START.match, lines[:1]))
 
 
 class YahooLog(Log):
@@ -58,31 +57,32 @@ class YahooLog(Log):
     )
 
     def __init__(self, paths: Paths, *, limit: int | None = None) -> None:
-        given = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+        given = [Path(path).absolute() for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
         self.paths, self.limit = [file for path in given for file in _files_at(path)], limit
         if not self.paths:
             raise ValueError("name at least one Yahoo R6A or R6B file")
         self.name = given[0].resolve().name + (f" and {len(given) - 1} more" if len(given) > 1 else "")
+        self.progress = Progress(self.paths)
 
     def batches(self) -> Iterator[LogBatch]:
         events, malformed, first = 0, 0, ""
-        for path in self.paths:
-            lines = 0
-            for text in _chunks(path):
-                chunk = _Chunk(text, len(text) if self.limit is None else self.limit - events)
-                if chunk.malformed and not malformed:
-                    first = f"line {lines + chunk.first_malformed:,} of {path.name}"
-                events, malformed, lines = events + chunk.size, malformed + chunk.malformed, lines + chunk.lines
-                if chunk.size:
-                    yield chunk.batch()
-                if events == self.limit:
-                    break
+        for path, block in self._blocks():
+            chunk = _Chunk(block.text, len(block.text) if self.limit is None else self.limit - events)
+            if chunk.malformed and not malformed:
+                first = f"line {block.first_line + chunk.first_malformed - 1:,} of {path.name}"
+            events, malformed = events + chunk.size, malformed + chunk.malformed
+            if chunk.size:
+                yield chunk.batch()
             if events == self.limit:
                 break
         if not events:
             raise ValueError(f"{self.name} has no line in Yahoo's R6A or R6B format")
         self.events = events
         self.notes = [f"Malformed lines set aside: {malformed:,}; the first is {first}."] if malformed else []
+        self.cautions = self.notes
+
+    def _blocks(self) -> Iterator[tuple[Path, Block]]:
+        return ((path, block) for path in self.paths for block in read_blocks(path, _ENCODING, progress=self.progress))
 
 
 def _files_at(path: Path) -> list[Path]:
@@ -98,22 +98,9 @@ def _files_at(path: Path) -> list[Path]:
 
 def _is_yahoo(path: Path) -> bool:
     try:
-        return path.is_file() and looks_like_yahoo(next(_chunks(path, 100), b""))
+        return path.is_file() and looks_like_yahoo(first_lines(path, _ENCODING))
     except ValueError:
         return False
-
-
-def _chunks(path: Path, size: int = _CHUNK) -> Iterator[bytes]:
-    """Whole lines, each with its line end."""
-    try:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-            while text := file.read(size):
-                rest = file.readline(LONGEST_LINE)
-                if len(rest) == LONGEST_LINE:
-                    raise ValueError(f"{path} has a line of over {LONGEST_LINE:,} bytes, so it is no Yahoo log")
-                yield b"".join([text, rest, b"" if (rest or text).endswith(b"\n") else b"\n"])
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise ValueError(f"{path} is damaged ({error}): download it again") from None
 
 
 class _Chunk(State):
@@ -172,30 +159,6 @@ class _Chunk(State):
         )
 
 
-@inline
-def _digits(data: Bytes, at: int) -> tuple[float, int]:
-    number = 0.0
-    while _ZERO <= data[at] <= _ZERO + 9:
-        number, at = 10.0 * number + (data[at] - _ZERO), at + 1
-    return number, at
-
-
-@kernel
-def _decimal(data: Bytes, at: int) -> tuple[float, int]:
-    """A number and where it ends; NaN if there is none."""
-    sign, start = (-1.0, at + 1) if data[at] == _MINUS else (1.0, at)
-    number, at = _digits(data, start)
-    if at == start:
-        return np.nan, at
-    if data[at] == _DOT:
-        fraction, stop = _digits(data, at + 1)
-        number, at = number + fraction / 10.0 ** (stop - at - 1), stop
-    if data[at] | 32 == _E:
-        power, stop = _digits(data, at + 1 + (data[at + 1] == _MINUS or data[at + 1] == _PLUS))
-        number, at = number * 10.0 ** (-power if data[at + 1] == _MINUS else power), stop
-    return sign * number, at
-
-
 @kernel
 def _read_user(chunk: _Chunk, data: Bytes, at: int, end: int) -> int:
     """Read ` |user` and its features. Returns where they end, or -1."""
@@ -204,12 +167,12 @@ def _read_user(chunk: _Chunk, data: Bytes, at: int, end: int) -> int:
             return -1
     at += len(_USER)
     while at < end and data[at] == _SPACE and data[at + 1] != _BAR:
-        number, stop = _digits(data, at + 1)
+        number, stop = read_digits(data, at + 1)
         value = np.nan
         if stop == at + 1 or number > 1e15:
             return -1
         if data[stop] == _COLON:
-            value, stop = _decimal(data, stop + 1)
+            value, stop = read_decimal(data, stop + 1)
             if not abs(value) <= LARGEST_NUMBER:
                 return -1
         append(chunk.context, int(number), value)
@@ -227,7 +190,7 @@ def _hash_to(data: Bytes, at: int, end: int, hashed: int, mark: int, ahead: int)
 
 @kernel
 def _read_line(chunk: _Chunk, data: Bytes, start: int, end: int) -> bool:
-    at = _digits(data, start)[1]
+    at = read_digits(data, start)[1]
     if at == start or data[at] != _SPACE:
         return False
     shown_id, at = _hash_to(data, at + 1, end, EMPTY_HASH, _SPACE, 0)
@@ -272,7 +235,7 @@ def _parse(chunk: _Chunk, text: bytes, most: int) -> None:
         while data[stop] != _NEWLINE:
             stop += 1
         end, features, pooled = stop, chunk.context.count, chunk.pooled
-        while end > start and (data[end - 1] == _SPACE or data[end - 1] == _RETURN):
+        while end > start and data[end - 1] == _SPACE:
             end -= 1
         chunk.lines += 1
         if end > start and not _read_line(chunk, data, start, end):
