@@ -16,7 +16,7 @@ from benchmarks.log_files import FOLDER, WRITERS, log_file
 SHAPES = [
     ("{} events, 2 actions", 20_000, lambda size: Shape(size, 2)),
     ("20,000 events, {} actions", 1000, lambda size: Shape(actions=size)),
-    ("2,000 events, {} features", 100, lambda size: Shape(2000, 2, size)),
+    ("500 events, {} features", 100, lambda size: Shape(500, 2, size)),
     ("20,000 events, ids of {} letters", 100, lambda size: Shape(users=1000, id_length=size)),
     ("{} events and users", 100_000, lambda size: Shape(size, 2, users=size)),
 ]
@@ -169,10 +169,10 @@ def frame_cases():
 
 def file_cases():
     for kind in WRITERS:
-        size = {"xlsx": 1000, "cb_adf.vw": 2000, "dsjson": 2000}.get(kind, 20_000)
+        size = {"xlsx": 1000, "cb_adf.vw": 2000, "dsjson": 300}.get(kind, 10_000)
         peer = "VW, its text", functools.partial(vw_pass, kind=kind if kind in ("cb_adf.vw", "dsjson") else "cb.vw")
         yield from over(
-            [("{} events, 20 actions", size, Shape), *([MANY_FEATURES] if kind in ("csv", "parquet", "cb.vw") else [])],
+            [("{} events, 20 actions", size, Shape), *([MANY_FEATURES] if kind in ("csv", "cb.vw") else [])],
             f"fit: {kind} file",
             lambda shape, kind=kind: fit(log_file(shape, kind)),
             *(("Polars + VW", read_workbook_then_vw) if kind == "xlsx" else peer),
@@ -208,7 +208,7 @@ def model_cases():
 
 
 def command_cases():
-    shapes = [("{} events, 20 actions", 20_000, Shape)]
+    shapes = [("{} events, 20 actions", 10_000, Shape)]
     for name, options in {
         "train": ("-f", FOLDER / "vw.model"),
         "evaluate": (),
