@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from armwise.data.cells import has_whole_ids, read_ids
-from armwise.data.contexts import ContextReader
+from armwise.data.contexts import JSON, NESTED, ContextReader
 from armwise.data.roles import USUAL_NAMES, is_key, usual_column
 from armwise.data.rows import find_column, require_column
 from armwise.data.tables import Dialect, Table
@@ -58,7 +58,9 @@ def _from_table(
     features = reader.typed(rows)
     if not features.width:
         return dict.fromkeys(ids)
-    reader.encode(rows.holding(features), Encoder(reader.categorical))  # for its complaints, which name the cell
+    # Encoded only for the complaints, which name the cell. Text is always fine, and numbers were checked as read.
+    nested = features.select(name for name, kind in reader.kinds.items() if kind in (JSON, NESTED))
+    reader.encode(rows.holding(nested), Encoder(reader.categorical))
     records = features.to_dicts()
     for name in features.select(pl.col(pl.Binary)).columns:
         for record in records:

@@ -31,7 +31,7 @@ class Catalog(State):
         self._listing: tuple[tuple[ActionId, ...], Ints] | None = None
 
     def store(self, features: Mapping[Any, Any], encoder: Encoder) -> None:
-        packed = {plain_id(action): msgspec.Raw(pack(described)) for action, described in features.items()}
+        packed = {plain_id(action): _raw(described) for action, described in features.items()}
         entries = {str(action): (action, raw) for action, raw in packed.items()}
         if len(entries) < len(packed):
             raise ValueError("an item is listed twice: 1 and '1' are one id")
@@ -76,7 +76,13 @@ class Catalog(State):
             self._listing = None
 
 
+def _raw(features: Any) -> msgspec.Raw:
+    return features if type(features) is msgspec.Raw else msgspec.Raw(pack(features))
+
+
 def plain_id(action: Any) -> ActionId:
+    if type(action) is str or type(action) is int:
+        return action
     if isinstance(action, str):
         return str.__str__(action)
     if isinstance(action, int | np.integer) and not isinstance(action, bool):

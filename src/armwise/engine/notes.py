@@ -112,10 +112,15 @@ def read_chances(plan: Plan, notes: Floats, work: Workspace, out: Floats) -> Non
 @kernel
 def read_merits(plan: Plan, notes: Floats, work: Workspace, out: Floats) -> None:
     """What the member that drew the first slot ranks candidates by."""
-    make_room(work, int(notes[COUNT]))
-    weigh_member(plan, notes, int(notes[HEADER + DRAWER]), int(notes[COUNT]), work)
-    for candidate in range(int(notes[COUNT])):
-        out[candidate] = work.merits[candidate]
+    count, member = int(notes[COUNT]), int(notes[HEADER + DRAWER])
+    if plan.explorers[member].sample_at:
+        merits = forecast(notes, forecast_at(plan, notes, plan.model_of[member]), count)[0]
+    else:
+        make_room(work, count)
+        weigh_member(plan, notes, member, count, work)
+        merits = work.merits
+    for candidate in range(count):
+        out[candidate] = merits[candidate]
 
 
 @kernel

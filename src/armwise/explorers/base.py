@@ -20,8 +20,8 @@ class Explorer(State):
 
     `weigh(explorer, center, spread, turn, merits, chances)` writes what candidates are ranked by and the
     chance of each. Where chances are costly, `sample(explorer, center, spread, dice, merits)` writes the
-    merits and draws a candidate directly, and `estimate(explorer, center, spread, candidate, scratch)` gives
-    one candidate's chance closely enough for an importance weight.
+    centres as merits and draws a candidate directly, and `estimate(explorer, center, spread, candidate, scratch)`
+    gives one candidate's chance closely enough for an importance weight.
     """
 
     weigh_at: int

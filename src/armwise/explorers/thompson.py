@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numba.extending import get_cython_function_address
 
-from armwise.compiled.arrays import Floats
+from armwise.compiled.arrays import Floats, Floats2, Ints
 from armwise.compiled.calls import call_c
-from armwise.compiled.dice import Dice, beta, normal, uniform
+from armwise.compiled.dice import Dice, beta, normal, scramble, uniform
 from armwise.compiled.kernel import address_of, allocating_kernel, inline, kernel
 from armwise.explorers.base import Explorer, favour_best
 
@@ -16,6 +16,7 @@ _DEEPEST_SPLIT = 48
 _TAIL = 8.0  # standard deviations
 _SMALLEST = 1e-300
 _LEAST_CHANCE = 1e-12
+_CENTER, _SPREAD, _SIZE = range(3)  # of a group of candidates with one posterior
 _PER_DEVIATION = 128  # entries in the table of the normal's log CDF, which is then good to 1e-5
 _LOG_CDF = np.log([0.5 * math.erfc(-z * math.sqrt(0.5)) for z in np.arange(-_TAIL, _TAIL + 0.1, 1 / _PER_DEVIATION)])
 _NODES = np.linspace(3.75, -3.75, 24)  # a candidate's own draw, in deviations, from the luckiest down
@@ -104,18 +105,44 @@ def _normal_log_cdf(z: float) -> float:
 
 
 @kernel
-def _log_cdfs(explorer: Thompson, center: Floats, spread: Floats, score: float, out: Floats) -> float:
-    """Write each candidate's log chance of falling below a score; returns the chance that all do."""
+def _log_cdfs(explorer: Thompson, groups: Floats2, score: float, out: Floats) -> float:
+    """Write each group's log chance of falling below a score; returns the chance that all do."""
     total = 0.0
-    for candidate in range(len(center)):
-        mean, width = center[candidate], spread[candidate]
+    for group in range(len(groups)):
+        mean, width = groups[group, _CENTER], groups[group, _SPREAD]
         if explorer.beta_cdf_at:
             below = call_c(explorer.beta_cdf_at, (mean * width, (1.0 - mean) * width, min(max(score, 0.0), 1.0), 0))
-            out[candidate] = 0.0 if below == 1.0 else math.log(max(below, _SMALLEST))
+            each = 0.0 if below == 1.0 else math.log(max(below, _SMALLEST))
         else:
-            out[candidate] = _normal_log_cdf((score - mean) / max(explorer.scale * width, _SMALLEST))
-        total += out[candidate]
+            each = _normal_log_cdf((score - mean) / max(explorer.scale * width, _SMALLEST))
+        out[group] = each * groups[group, _SIZE]
+        total += out[group]
     return math.exp(total)
+
+
+@inline
+def _bits(number: float) -> int:
+    return int(np.float64(number).view(np.int64))
+
+
+@allocating_kernel
+def _group(center: Floats, spread: Floats, groups: Floats2, group_of: Ints) -> int:
+    """Gather equal posteriors, which most of a large pool's are. Returns how many groups there are."""
+    size, count = 8, 0
+    while size < 2 * len(center):
+        size *= 2
+    buckets = np.full(size, -1)
+    for candidate in range(len(center)):
+        mean, width = center[candidate], spread[candidate]
+        at = scramble(scramble(_bits(mean)) ^ _bits(width)) & (size - 1)
+        while buckets[at] >= 0 and (groups[buckets[at], _CENTER] != mean or groups[buckets[at], _SPREAD] != width):
+            at = (at + 1) & (size - 1)
+        if buckets[at] < 0:
+            buckets[at], groups[count, _CENTER], groups[count, _SPREAD], groups[count, _SIZE] = count, mean, width, 0.0
+            count += 1
+        group_of[candidate] = buckets[at]
+        groups[buckets[at], _SIZE] += 1.0
+    return count
 
 
 @allocating_kernel
@@ -123,7 +150,7 @@ def _weigh(explorer: Thompson, center: Floats, spread: Floats, turn: int, merits
     """Slice the distribution of the winning score, and share each slice by the rise in each log CDF."""
     count, low, high, widest = len(center), -math.inf, -math.inf, 0.0
     for candidate in range(count):
-        merits[candidate], chances[candidate] = center[candidate], 0.0
+        merits[candidate] = center[candidate]
         reach = _TAIL * _deviation(explorer, center[candidate], spread[candidate])
         low, high = max(low, center[candidate] - reach), max(high, center[candidate] + 2.0 * reach)
         widest = max(widest, reach)
@@ -131,14 +158,16 @@ def _weigh(explorer: Thompson, center: Floats, spread: Floats, turn: int, merits
         favour_best(merits, chances)
         return
     low -= 1e-9 * widest
+    groups, group_of = np.empty((count, 3)), np.empty(count, np.int64)
+    groups = groups[: _group(center, spread, groups, group_of)]
     logs, scores, masses = (
-        np.empty((_DEEPEST_SPLIT + 1, count)),
+        np.empty((_DEEPEST_SPLIT + 1, len(groups))),
         np.empty(_DEEPEST_SPLIT),
         np.empty(_DEEPEST_SPLIT),
     )
-    left = logs[_DEEPEST_SPLIT]
-    mass = _log_cdfs(explorer, center, spread, low, left)
-    depth, scores[0], masses[0] = 0, high, _log_cdfs(explorer, center, spread, high, logs[0])
+    left, wins = logs[_DEEPEST_SPLIT], np.zeros(len(groups))
+    mass = _log_cdfs(explorer, groups, low, left)
+    depth, scores[0], masses[0] = 0, high, _log_cdfs(explorer, groups, high, logs[0])
     while depth >= 0:
         gain = masses[depth] - mass
         # Slices shrink towards both tails, where candidates' shares change fastest.
@@ -146,19 +175,19 @@ def _weigh(explorer: Thompson, center: Floats, spread: Floats, turn: int, merits
         if gain > allowed and depth + 1 < _DEEPEST_SPLIT:
             depth += 1
             scores[depth] = 0.5 * (low + scores[depth - 1])
-            masses[depth] = _log_cdfs(explorer, center, spread, scores[depth], logs[depth])
+            masses[depth] = _log_cdfs(explorer, groups, scores[depth], logs[depth])
             continue
         rise = 0.0
-        for candidate in range(count):
-            rise += logs[depth, candidate] - left[candidate]
-        for candidate in range(count):
+        for group in range(len(groups)):
+            rise += logs[depth, group] - left[group]
+        for group in range(len(groups)):
             if rise > 0.0:
-                chances[candidate] += gain * (logs[depth, candidate] - left[candidate]) / rise
-            left[candidate] = logs[depth, candidate]
+                wins[group] += gain * (logs[depth, group] - left[group]) / rise
+            left[group] = logs[depth, group]
         low, mass, depth = scores[depth], masses[depth], depth - 1
     total = 0.0
     for candidate in range(count):
-        chances[candidate] = max(chances[candidate], _LEAST_CHANCE)
+        chances[candidate] = max(wins[group_of[candidate]] / groups[group_of[candidate], _SIZE], _LEAST_CHANCE)
         total += chances[candidate]
     for candidate in range(count):
         chances[candidate] /= total

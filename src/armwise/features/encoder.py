@@ -239,8 +239,20 @@ def require_length(encoder: Encoder, field: int, length: int) -> None:
 @inline
 def read_vector(encoder: Encoder, values: Floats, field: int, out: Features) -> None:
     require_length(encoder, field, len(values))
+    start, stop = out.count, out.count + len(values)
+    reserve(out, "keys", stop)
+    reserve(out, "values", stop)
+    keys, copies, flags, faults = out.keys[start:stop], out.values[start:stop], ELEMENT | encoder.side, 0
     for index in range(len(values)):
-        _add_element(encoder, field, index, ELEMENT, values[index], out)
+        keys[index], copies[index] = element_key(field, index, flags), values[index]
+        faults += not abs(values[index]) <= LARGEST_NUMBER
+    if faults:
+        call_python(encoder, "refuse", NOT_FINITE)
+    table = encoder.names.table
+    for index in range(len(values) if encoder.naming else 0):
+        if find(table, keys[index]) < 0:
+            _name_element(encoder, keys[index], index)
+    out.count = stop
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Encode a data frame column by column, to the same keys that its rows would get as dicts."""
 
+import itertools
 import sys
 from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ from armwise.features.keys import CONTEXT, NOBODY
 from armwise.features.wire import NOTHING, pack, token
 
 WHOLE_CONTEXT = "context"  # a column of this name holds contexts themselves, so it adds nothing to their names
-_USUAL_VALUES = 256  # room made at once, since each growth calls back into Python
+_USUAL_VALUES = 16_384  # room made at once, since each growth calls back into Python
 
 
 class Contexts(NamedTuple):
@@ -30,7 +31,7 @@ class Contexts(NamedTuple):
 
 
 class _Entries(NamedTuple):
-    """One column's features, in row order."""
+    """The features of one or more columns, in row order."""
 
     rows: Ints
     keys: Ints
@@ -89,7 +90,12 @@ def encode_frame(
     frame: pl.DataFrame, encoder: Encoder, left_out: Container[str] = (), height: int | None = None
 ) -> Contexts:
     """Encode every column as context; bytes are JSON. `left_out` names keys of the column `context`."""
-    columns = [entries for column in frame.iter_columns() for entries in _entries(column, encoder, left_out)]
+    columns: list[_Entries] = []
+    for is_dense, run in itertools.groupby(frame, lambda column: _is_dense(column, encoder)):
+        if is_dense:
+            columns.append(_dense_entries(list(run), encoder))
+        else:
+            columns += [entries for column in run for entries in _entries(column, encoder, left_out)]
     offsets = np.zeros((frame.height if height is None else height) + 1, np.int64)
     for entries in columns:
         _count(entries.rows, offsets)
@@ -111,11 +117,25 @@ def encode_ids(ids: pl.Series) -> Ints:
 def factorised(column: pl.Series) -> tuple[list[Any], Ints]:
     """A column's distinct values in the order of their first appearance, and each row's place among them."""
     codes, firsts = np.empty(len(column), np.int64), np.empty(len(column), np.int64)
-    table = Table()
-    table.keys = np.zeros(_USUAL_VALUES, np.int64)
-    table.rebuild(2 * _USUAL_VALUES)
+    table, room = Table(), min(1 << len(column).bit_length(), _USUAL_VALUES)
+    table.keys = np.zeros(room, np.int64)
+    table.rebuild(2 * room)
     count = _number(table, column.hash().to_numpy(writable=True).view(np.int64), codes, firsts)
     return column.gather(firsts[:count]).to_list(), codes
+
+
+def _is_dense(column: pl.Series, encoder: Encoder) -> bool:
+    is_full = len(column) > 0 and not column.null_count()
+    return is_full and column.dtype == pl.Float64 and column.name not in encoder.categorical_names
+
+
+def _dense_entries(columns: list[pl.Series], encoder: Encoder) -> _Entries:
+    """Neighbouring columns of numbers as one matrix: a wide table would otherwise pay for each."""
+    keys = encode_records([{column.name: 0 for column in columns}], encoder).context_keys
+    matrix, rows = pl.DataFrame(columns).to_numpy(order="c", writable=True), np.arange(len(columns[0]))
+    for faulty in np.flatnonzero(~(np.abs(matrix) <= LARGEST_NUMBER).all(axis=0)):
+        _finite(columns[faulty], rows)
+    return _Entries(np.repeat(rows, len(keys)), np.tile(keys, len(rows)), matrix.ravel())
 
 
 def _entries(column: pl.Series, encoder: Encoder, left_out: Container[str] = ()) -> Iterator[_Entries]:

@@ -3,16 +3,17 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from armwise.compiled.arrays import Floats, Floats2
+from armwise.compiled.arrays import Floats, Floats2, Ints
 from armwise.compiled.calls import reserve
 from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.table import Table, find, find_or_add, remove
 from armwise.features.event import Event
 from armwise.features.keys import key_of
+from armwise.features.places import find_candidates
 from armwise.models.base import Model, Setting
 
 _UNTRIED = 1e150  # beats any reward, and stays finite when scaled
@@ -23,6 +24,8 @@ class Counts(Model):
     totals: Floats2  # by action: trials, reward
     trials: float
     favourite: int
+    rows: Ints  # by candidate
+    scratch: ClassVar[tuple[str, ...]] = ("rows",)
 
     def __init__(self, predict: Callable[..., None], learn: Callable[..., float], **fields: Any) -> None:
         super().__init__(predict, learn, actions=Table(), totals=np.zeros((0, 2)), **fields)
@@ -45,39 +48,47 @@ class CountsRecipe:
 
 
 @inline
-def _totals(model: Counts, key: int) -> tuple[float, float]:
-    row = find(model.actions, key)
-    return (model.totals[row, 0], model.totals[row, 1]) if row >= 0 else (0.0, 0.0)
-
-
-@inline
 def mean_reward(model: Counts, key: int) -> float:
-    trials, reward = _totals(model, key)
-    return reward / trials if trials > 0 else 0.0
+    row = find(model.actions, key)
+    return float(model.totals[row, 1] / model.totals[row, 0]) if row >= 0 and model.totals[row, 0] > 0 else 0.0
+
+
+@kernel
+def _gather(model: Counts, event: Event, rewards: Floats, trials: Floats) -> None:
+    """Copy out each candidate's totals, so that the arithmetic on them runs in vector registers."""
+    reserve(model, "rows", event.count)
+    rows, totals = model.rows, model.totals
+    find_candidates(model.actions, event, rows)
+    for candidate in range(event.count):
+        row = rows[candidate]
+        trials[candidate], rewards[candidate] = (totals[row, 0], totals[row, 1]) if row >= 0 else (0.0, 0.0)
 
 
 @kernel
 def _predict_bound(model: Counts, event: Event, center: Floats, spread: Floats) -> None:
+    _gather(model, event, center, spread)
     doubled_log = 2.0 * math.log(max(model.trials, 1.0))
     for candidate in range(event.count):
-        trials, reward = _totals(model, event.keys[candidate])
-        center[candidate] = reward / trials if trials > 0 else 0.0
+        trials = spread[candidate]
+        center[candidate] = center[candidate] / trials if trials > 0 else 0.0
         spread[candidate] = math.sqrt(doubled_log / trials) if trials > 0 else _UNTRIED
 
 
 @kernel
 def _predict_beta(model: Counts, event: Event, center: Floats, spread: Floats) -> None:
+    _gather(model, event, center, spread)
     for candidate in range(event.count):
-        trials, clicks = _totals(model, event.keys[candidate])
-        spread[candidate] = max(trials, clicks) + 2.0
-        center[candidate] = (clicks + 1.0) / spread[candidate]
+        spread[candidate] = max(spread[candidate], center[candidate]) + 2.0
+        center[candidate] = (center[candidate] + 1.0) / spread[candidate]
 
 
 @kernel
 def _predict_chances(model: Counts, event: Event, center: Floats, spread: Floats) -> None:
+    _gather(model, event, center, spread)
+    keys, favourite = event.keys, model.favourite
     for candidate in range(event.count):
-        center[candidate] = mean_reward(model, event.keys[candidate])
-        spread[candidate] = event.keys[candidate] == model.favourite
+        center[candidate] = center[candidate] / spread[candidate] if spread[candidate] > 0 else 0.0
+        spread[candidate] = keys[candidate] == favourite
 
 
 @kernel

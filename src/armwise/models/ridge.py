@@ -6,14 +6,16 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from armwise.compiled.arrays import Floats
+from armwise.compiled.arrays import Floats, Ints
+from armwise.compiled.calls import reserve
 from armwise.compiled.dice import normal
 from armwise.compiled.kernel import allocating_kernel, inline, kernel
-from armwise.compiled.lanes import LANES, padded
+from armwise.compiled.lanes import LANES, load, padded, repeat, total
 from armwise.compiled.table import find
 from armwise.features.columns import Columns, enrol, lay_out
 from armwise.features.event import Event
 from armwise.features.keys import id_key
+from armwise.features.places import find_candidates
 from armwise.models.base import Model, Setting
 from armwise.models.clusters import Clusters, cluster_of
 from armwise.models.covariance import (
@@ -32,6 +34,7 @@ from armwise.models.covariance import (
 Scope = Literal["action", "user", "cluster", "global"]
 _ACTION, _USER, _CLUSTER, _GLOBAL = range(4)
 WEIGHT_DRAWS = 32
+_AHEAD = 8  # candidates between a prefetch and its use
 
 
 class Ridge(Model):
@@ -41,6 +44,8 @@ class Ridge(Model):
     columns: Columns
     regressions: Regressions
     clusters: Clusters
+    rows: Ints  # by candidate: its regression
+    scratch = ("rows",)
 
     def forget_actions(self, keys: list[int]) -> None:
         for key in keys if self.scope == _ACTION else ():
@@ -86,6 +91,29 @@ def _owner(model: Ridge, event: Event, candidate: int) -> int:
 
 
 @kernel
+def _predict_by_action(model: Ridge, event: Event, center: Floats, spread: Floats) -> None:
+    """Write each laid-out candidate's mean and variance under its own regression."""
+    regressions, matrix, width, count = model.regressions, model.columns.matrix, model.columns.table.rows, event.count
+    reserve(model, "rows", count)
+    roots, weights, rows = regressions.roots, regressions.weights, model.rows
+    find_candidates(regressions.owners, event, rows)
+    for candidate in range(count):
+        row, x = rows[candidate], matrix[candidate]
+        if row < 0:
+            center[candidate], spread[candidate] = 0.0, dot(x, x, width) * (1.0 / regressions.ridge)
+            continue
+        if width <= LANES:
+            prefetch_small(regressions, rows[min(candidate + _AHEAD, count - 1)], width)
+            projected = repeat(0.0)
+            for feature in range(width):
+                projected += load(roots, (row, feature, 0)) * x[feature]
+            spread[candidate] = total(projected * projected)
+        else:
+            spread[candidate] = project(roots[row], x, width, regressions.work[0])
+        center[candidate] = dot(weights[row], x, width)
+
+
+@kernel
 def _predict(model: Ridge, event: Event, center: Floats, spread: Floats) -> None:
     columns, regressions, count = model.columns, model.regressions, event.count
     row, prior = find(regressions.owners, _owner(model, event, 0)), 1.0 / regressions.ridge
@@ -95,18 +123,15 @@ def _predict(model: Ridge, event: Event, center: Floats, spread: Floats) -> None
     shared = model.scope != _ACTION
     require_fit(regressions, 1 if shared else count, width + unknown)
     prepare_work(regressions)
-    if shared and row >= 0:
+    if not shared:
+        _predict_by_action(model, event, center, spread)
+    elif row >= 0:
         variances(regressions.roots[row], matrix, count, width, spread)
-    for candidate in range(count):
-        x = matrix[candidate]
-        if not shared:
-            row = find(regressions.owners, event.keys[candidate])
-            if row >= 0:
-                spread[candidate] = project(regressions.roots[row], x, width, regressions.work[0])
-        if row >= 0:
-            center[candidate] = dot(regressions.weights[row], x, width)
-        else:
-            center[candidate], spread[candidate] = 0.0, dot(x, x, width) * prior
+        for candidate in range(count):
+            center[candidate] = dot(regressions.weights[row], matrix[candidate], width)
+    else:
+        for candidate in range(count):
+            center[candidate], spread[candidate] = 0.0, dot(matrix[candidate], matrix[candidate], width) * prior
     for candidate in range(count):
         spread[candidate] = math.sqrt(spread[candidate] + novelty[candidate] * prior)
 
