@@ -143,7 +143,7 @@ class Reference:
         trials = np.array([self.trials[action] for action in visit["actions"]])
         idle = np.array([now - self.last_seen.get(action, 0) for action in visit["actions"]])
         known, patience = usual * max(usual, 1 - usual) * trials / (1 + idle / 1e4), 1 - 20 / (20 + trials.mean())
-        bonus = np.maximum(logit(usual) - centers, 0) * 3 / (3 + known) + 0.5 / np.sqrt(known + 1)
+        bonus = np.maximum(logit(usual) - centers, 0) / (1 + known) + 0.35 / np.sqrt(known + 1)
         spreads = (1 + patience) / 2 * np.array([belief[1] for belief in beliefs]) + patience * bonus
         shares = np.exp((centers + spreads - max(centers + spreads)) / (0.05 * spreads))
         return expit(centers), (1 - self.floor) * shares / shares.sum() + self.floor / len(shares)

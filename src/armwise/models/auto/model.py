@@ -42,8 +42,8 @@ from armwise.models.base import LOGISTIC, Model, Setting
 LEAST_FLOOR, FIRST_FLOOR = 0.001, 0.01
 PATIENT_TRIALS = 20.0  # per candidate
 STALE_EVENTS = 10_000.0
-HOPE = 3.0
-COUNT_BONUS = 0.5
+HOPE = 1.0
+COUNT_BONUS = 0.35
 _NOTABLE_SHRINKAGE = 0.05
 
 

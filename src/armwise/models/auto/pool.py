@@ -34,8 +34,8 @@ ITEM_PRIORS = (
 )
 COMMON_PRIORS = np.vstack([np.array(ITEM_PRIORS[:USER]) / 4, (0.005, 0.01, 0.005, 0.01, 0.5, 0.5, 0.02, 0.02)])
 INTERCEPT_PRIOR = 4.0
-DRIFTS = (0, 0, 6e-5, 2e-5, 0, 5e-6, 0, 0)  # the share of a weight that fades per event
-CONVICTION = (2, 2, 4, 4, 2, 4, 2, 1e9)  # the last learner keeps its wide priors, for rewards without noise
+DRIFTS = (0, 0, 6e-5, 2e-5, 0, 1e-5, 0, 0)  # the share of a weight that fades per event
+CONVICTION = (2, 2, 4, 4, 2, 30, 2, 1e9)  # the last learner keeps its wide priors, for rewards without noise
 FIRST_REVIEW, REVIEW_PACE = 50, 1.2  # priors are learned whenever the events have grown by this factor
 ALWAYS = 6  # the key of the constant term, and of the common column
 COMMON = 0
