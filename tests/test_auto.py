@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import armwise
-from armwise.models.auto import pairs
 from armwise.data.worlds import LabelledTable, NewsSite, PayoffTable
+from armwise.models.auto import pairs
 from tests.support import shared
 
 

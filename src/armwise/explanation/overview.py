@@ -47,7 +47,8 @@ def feature_table(engine: Engine, actions: list[str], top: int) -> pl.DataFrame:
     names, probe, rows = engine.encoder.names, Probe(engine), []
     if not actions or engine.runs_python:
         return pl.DataFrame(schema=_EFFECTS)
-    known, spans = names.table.keys[: names.table.rows], {}
+    known = names.table.keys[: names.table.rows]
+    spans: dict[int, tuple[float, float]] = {}
     with ExitStack() as stack:
         for model in engine.models:
             stack.enter_context(model.additive())

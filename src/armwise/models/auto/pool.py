@@ -164,7 +164,7 @@ def close_lesson(pool: Pool, outcome: Outcome, losses: Floats) -> None:
         losses[lane], steps[0, lane], steps[1, lane] = assess(belief[0, lane], belief[1, lane], outcome)
     move(pool.items.side, steps)
     move(pool.actions, steps)
-    mean, variance = moved(load(intercept, (0, 0)), load(intercept, (1, 0)), np.float32(1), steps)
+    mean, variance = moved(load(intercept, (0, 0)), load(intercept, (1, 0)), 1.0, steps)
     store(intercept, (0, 0), mean)
     store(intercept, (1, 0), variance + load(pool.drifts, 0))
 

@@ -171,4 +171,4 @@ def learn_refinement(
     refinement.losses[_STACK] += _deviance(logit, outcome)
     if events >= refinement.next_review and refinement.losses[_POOL] >= _LEAST_LOSS:
         call_python(refinement, "review", events)
-    return logit
+    return float(logit)

@@ -1,5 +1,6 @@
 """Run the paper's 27 policies and `auto` on one data set, live or by replay."""
 
+import collections
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -98,6 +99,9 @@ def replay(
     """Replay a uniform log of at most `most` events, reading it once for all policies and runs."""
     reader_for = functools.partial(_replayer, bucket)
     results = run_pass(log.batches, reader_for, distinct_policies(POLICIES), seeds, workers, progress, most)
+    if log.events is None:
+        # Only a cluster's workers have read it, and its count and notes come from reading.
+        collections.deque(log.batches(), maxlen=0)
     sums, events = np.array([results[policy] for policy in POLICIES]), log.events or most
     accepted = sums[..., ACCEPTED].sum(axis=2).mean()
     method = f"The Replayer read {events:,} logged events, of which a run kept {accepted:,.0f} on average."
