@@ -1,3 +1,4 @@
+import subprocess
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,6 +8,8 @@ import typer
 from armwise.cli.options import Json, Policies, Report, Seed
 from armwise.cli.output import progress_bar, show
 from armwise.cli.serve import Port, announce, needing_the_extra
+
+_BASELINES = ("linucb", "ucb1", "random")
 
 
 def demo(
@@ -25,11 +28,12 @@ def demo(
         _live(policy or ["auto"], seed, port, as_json)
         return
     with progress_bar("Simulating (the first run compiles)") as progress:
-        from armwise import simulate
+        # A process compiles on one core only, so a second one fills the cache with auto's kernels meanwhile.
+        with subprocess.Popen([sys.executable, "-Pc", "import armwise; armwise.Bandit()"], stderr=subprocess.DEVNULL):
+            from armwise import simulate, worlds
 
-        comparison = simulate(
-            "news", policy or ["auto", "linucb", "ucb1", "random"], runs=6, seed=seed, progress=progress
-        )
+            simulate(worlds.NewsSite(1), _BASELINES, runs=1)
+        comparison = simulate("news", policy or ["auto", *_BASELINES], runs=6, seed=seed, progress=progress)
     show(comparison, report, as_json)
 
 
