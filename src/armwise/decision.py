@@ -122,8 +122,8 @@ class Decision:
     @property
     def ranking(self) -> list[ActionId]:
         """The drawn actions, then the rest, best first."""
-        ids, drawn, merits = self._ids, set(self.actions), self._read(read_merits).tolist()
-        best_first = sorted(range(len(merits)), key=merits.__getitem__, reverse=True)
+        ids, drawn, merits = self._ids, set(self.actions), self._read(read_merits)
+        best_first = (-merits).argsort(kind="stable").tolist()
         return self.actions + [action for position in best_first if (action := ids[position]) not in drawn]
 
     def packed(self) -> PackedDecision:

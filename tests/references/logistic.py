@@ -23,6 +23,8 @@ class Logistic:
         x = {"1": 1.0}
         for name, value in self.raw(visit, action).items():
             past = self.numbers[name]
+            # After 32 values, scales are renewed at every eighth.
+            past = past[: len(past) // 8 * 8] if len(past) > 32 else past
             if past:
                 value = (value - np.mean(past)) / np.std(past) if len(set(past)) > 1 else 0
             x[name] = np.clip(value, -5, 5)

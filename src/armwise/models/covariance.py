@@ -162,9 +162,15 @@ def prepare_work(regressions: Regressions) -> None:
 @kernel
 def update(regressions: Regressions, row: int, x: Floats, width: int, target: float, weight: float) -> None:
     """Add one weighted observation: A += weight·xxᵀ, b += weight·target·x."""
+    project(regressions.roots[row], x, width, regressions.work[0])
+    update_projected(regressions, row, x, width, target, weight)
+
+
+@kernel
+def update_projected(regressions: Regressions, row: int, x: Floats, width: int, target: float, weight: float) -> None:
+    """`update`, for a caller that has just projected x into `work[0]`."""
     root, weights, work = regressions.roots[row], regressions.weights[row], regressions.work
     f, keep, mix = work[0], work[1], work[2]
-    project(root, x, width, f)
     before = 1.0 / weight
     for column in range(width):
         keep[column] = before

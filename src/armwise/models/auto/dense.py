@@ -8,11 +8,12 @@ from armwise.compiled.state import State
 from armwise.compiled.table import Table, add, find
 from armwise.features.encoder import Features
 from armwise.models.auto.rewards import Outcome, assess
-from armwise.models.covariance import Regressions, dot, open_regression, prepare_work, project, update
+from armwise.models.covariance import Regressions, dot, open_regression, prepare_work, project, update_projected
 
 PRIORS = (2.0, 30.0)
 # Numbers allowed in one expert's covariances. Indicators gain less from them than measurements do.
 _BUDGET, _BUDGET_FOR_NUMBERS = 150_000, 2_500_000
+_WIDEST = 550  # an update costs the square of this
 
 
 class Dense(State):
@@ -46,7 +47,8 @@ def fits_budget(dense: Dense, context: Features, actions: int, numbers: int) -> 
     width = width_of(dense)
     for entry in range(context.count):
         width += find(dense.columns, context.keys[entry]) < 0
-    return max(actions, 2) * width * width <= _BUDGET + _BUDGET_FOR_NUMBERS * min(numbers / width, 1.0) ** 2
+    budget = _BUDGET + _BUDGET_FOR_NUMBERS * min(numbers / width, 1.0) ** 2
+    return width <= _WIDEST and max(actions, 2) * width * width <= budget
 
 
 @kernel
@@ -88,7 +90,7 @@ def learn_logistic(
     loss, g, h = assess(offset + mean, variance, outcome)
     # The weighted observation that moves a linear regression exactly as g and h ask.
     h = min(max(h, 1e-12), 0.999 / variance)
-    update(regressions, row, x, width, mean + g / h, h / (1.0 - h * variance))
+    update_projected(regressions, row, x, width, mean + g / h, h / (1.0 - h * variance))
     return offset + mean, variance, loss
 
 
