@@ -54,8 +54,9 @@ def read_numbers(rows: Rows, name: str, mend: str = "", *, answers: bool = False
         numbers = cells.cast(pl.Float64, strict=False)
         if numbers.null_count() > cells.null_count() or rows.decimal == ",":
             numbers = _spelled(rows, cells, mend, answers)
-        numbers = numbers.fill_nan(None)
-    rows.refuse(numbers.is_nan() | (numbers.abs() > LARGEST_NUMBER), name, "is not a finite number within ±1e30")
+        numbers = numbers if _are_finite(numbers) else numbers.fill_nan(None)
+    if not _are_finite(numbers):
+        rows.refuse(numbers.is_nan() | (numbers.abs() > LARGEST_NUMBER), name, "is not a finite number within ±1e30")
     return numbers
 
 
@@ -95,6 +96,11 @@ def has_whole_ids(rows: Rows, name: str) -> bool:
     """Whether a column's ids were given as integers."""
     is_typed_text = rows.column(name).dtype == pl.String and not rows.is_text
     return not is_typed_text and bool(read_ids(rows, name).str.contains(_WHOLE_ID).all())
+
+
+def _are_finite(numbers: pl.Series) -> bool:
+    """In NumPy, since a wide table would pay for a Polars query for each column."""
+    return bool(np.count_nonzero(np.abs(numbers.to_numpy()) <= LARGEST_NUMBER) == len(numbers) - numbers.null_count())
 
 
 def _bare(cells: pl.Series, *, answers: bool) -> pl.Series:

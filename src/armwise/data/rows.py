@@ -1,6 +1,7 @@
 """A run of a table's rows that knows where each one came from."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Iterable
 
@@ -34,7 +35,8 @@ class Rows:
 
     def column(self, name: str) -> pl.Series:
         """A column; an absent one is empty."""
-        return self.frame[name] if name in self.frame else pl.repeat(None, len(self), eager=True).alias(name)
+        cells = self.frame.get_column(name, default=None)
+        return pl.repeat(None, len(self), eager=True).alias(name) if cells is None else cells
 
     def fault(self, index: int, column: str, complaint: str) -> ValueError:
         file = self.file if isinstance(self.file, str) else self.file[index]
@@ -49,14 +51,15 @@ class Rows:
             raise self.fault(index, column, f"{empty if value is None else f'{value!r:.60}'} {complaint}")
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def plain_name(name: str) -> str:
     """A column's name without letter case, spaces and punctuation: `Item ID` and `item_id` are alike."""
     return re.sub(r"[\W_]", "", name.casefold())
 
 
 def find_column(columns: Iterable[str], name: str) -> str | None:
-    columns = list(columns)
-    alike = [column for column in columns if plain_name(column) == plain_name(name)]
+    columns, plain = list(columns), plain_name(name)
+    alike = [column for column in columns if plain_name(column) == plain]
     return name if name in columns else alike[0] if len(alike) == 1 else None
 
 

@@ -47,7 +47,8 @@ class Situations:
         self._keys = [name for name in free if is_key(name) or name == self._roles.get("user")]
         left_out = {*ignored, *self._keys, *self._roles.values()}
         absent = [field for field in fields if field not in columns]
-        spellings = {name: find_column(absent, name) for name in columns if name not in {*left_out, *fields}}
+        placed = {*left_out, *fields}
+        spellings = {name: find_column(absent, name) for name in columns if name not in placed}
         self._spellings = {name: field for name, field in spellings.items() if field}
         nests = {field.partition(".")[0] for field in fields}
         learned = {*fields, *nests, *self._spellings, WHOLE_CONTEXT}

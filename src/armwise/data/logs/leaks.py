@@ -2,11 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
+from armwise.features.encoder import LARGEST_NUMBER
 from armwise.features.frames import factorised
 
 REWARD = "gives the reward away"
@@ -18,6 +19,9 @@ _SOME = 0.03
 SAMPLE_ROWS = 5_000  # of rewarded events, and of others
 _ENOUGH_OF_EACH = 100
 _MOST_SCREENED_CHUNKS = 100
+_COLUMNS_AT_ONCE = 128
+_TAILS = (0.005, 0.995)
+_CORRELATED = 0.98
 
 
 def balanced_sample(frames: Iterable[pl.DataFrame], reward: str) -> pl.DataFrame:
@@ -31,6 +35,18 @@ def balanced_sample(frames: Iterable[pl.DataFrame], reward: str) -> pl.DataFrame
         if min(earned.sum(), (~earned).sum()) >= _ENOUGH_OF_EACH:
             break
     return pl.concat(parts, how="diagonal_relaxed")
+
+
+def suspects(columns: Sequence[pl.Series], rewards: np.ndarray, actions: np.ndarray) -> Iterator[pl.Series]:
+    """The columns worth asking `suspicion` about, numbers as floats. Most numbers are cleared together, as a matrix."""
+    for start in range(0, len(columns), _COLUMNS_AT_ONCE):
+        run = [
+            column.cast(pl.Float64) if column.dtype.is_numeric() or column.dtype == pl.Boolean else column
+            for column in columns[start : start + _COLUMNS_AT_ONCE]
+        ]
+        numbers = [column for column in run if column.dtype == pl.Float64]
+        doubts = iter(_are_doubtful(numbers, rewards, actions) if numbers else ())
+        yield from (column for column in run if column.dtype != pl.Float64 or next(doubts))
 
 
 def suspicion(column: pl.Series, rewards: np.ndarray, actions: np.ndarray) -> str | None:
@@ -50,6 +66,26 @@ def suspicion(column: pl.Series, rewards: np.ndarray, actions: np.ndarray) -> st
     repeats, agreement = len(codes) - len(np.unique(actions)), np.sum((np.bincount(codes) / len(codes)) ** 2)
     is_fixed_by_action = (by_action[actions] == codes).all()
     return ACTION if is_fixed_by_action and repeats >= 50 and repeats * math.log(agreement) < 2 * _CHANCE else None
+
+
+def _are_doubtful(numbers: list[pl.Series], rewards: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    """For each column, whether it has any of the signs that `suspicion` weighs, be it by chance."""
+    cells = np.stack([column.to_numpy() for column in numbers])
+    is_present, earned = np.abs(cells) <= LARGEST_NUMBER, _earners(rewards)
+    doubts = (~is_present).sum(axis=1) != [column.null_count() for column in numbers]
+    values, labels = np.where(is_present, cells, 0.0), np.where(is_present, cells, np.inf)
+    firsts = np.unique(actions, return_index=True)[1]
+    doubts |= (labels[:, firsts[actions]] == labels).all(axis=1)
+    if not earned.all():
+        centred, surprise = values - values.mean(axis=1, keepdims=True), rewards - rewards.mean()
+        perfect = np.linalg.norm(centred, axis=1) * np.linalg.norm(surprise)
+        doubts |= np.abs(centred @ surprise) > (_CORRELATED - 0.01) * perfect  # with room for rounding
+        # Only a value that nearly all unrewarded events share can tell, and such a value is their middle one.
+        usual = np.sort(labels[:, ~earned])[:, [np.sum(~earned) // 2]]
+        low, high = np.quantile(values[:, ~earned], _TAILS, axis=1, keepdims=True)
+        for marks in (is_present, ~is_present, labels != usual, values > high, values < low):
+            doubts |= _is_lopsided(marks, earned)
+    return np.asarray(doubts)
 
 
 def _earners(rewards: np.ndarray) -> np.ndarray:
@@ -72,21 +108,27 @@ def _tells_reward(column: pl.Series, codes: np.ndarray, rewards: np.ndarray) -> 
             return True
     else:
         values = column.fill_null(0.0).to_numpy()
-        if len(values) >= 30 and values.std() > 0 and abs(np.corrcoef(values, rewards)[0, 1]) > 0.98:
+        if len(values) >= 30 and values.std() > 0 and abs(np.corrcoef(values, rewards)[0, 1]) > _CORRELATED:
             return True
-        low, high = np.quantile(values[~earned], [0.005, 0.995])
+        low, high = np.quantile(values[~earned], _TAILS)
         marks += [values > high, values < low]
     return any(_gives_away(mark, earned) for mark in marks)
 
 
+def _is_lopsided(marks: np.ndarray, earned: np.ndarray) -> np.ndarray:
+    """Whether each mark is on nearly all rewarded events and hardly any others, or on rewarded events alone."""
+    hits, misses, rewarded = (marks & earned).sum(axis=-1), (marks & ~earned).sum(axis=-1), earned.sum()
+    is_copy = (hits >= 0.9 * rewarded) & (misses <= 0.02 * (len(earned) - rewarded))
+    is_sequel = (hits >= _SOME * rewarded) & (misses == 0)
+    return np.asarray(is_copy | is_sequel)
+
+
 def _gives_away(mark: np.ndarray, earned: np.ndarray) -> bool:
-    """Whether a mark is on nearly all rewarded events and hardly any others, or on rewarded events alone."""
+    """Whether a mark is lopsided beyond chance."""
     hits, misses = int(np.sum(mark & earned)), int(np.sum(mark & ~earned))
     rewarded, others = int(np.sum(earned)), int(np.sum(~earned))
-    is_copy = hits >= 0.9 * rewarded and misses <= 0.02 * others
-    is_sequel = hits >= _SOME * rewarded and misses == 0
     chance = _log_choose(rewarded, hits) + _log_choose(others, misses) - _log_choose(len(mark), hits + misses)
-    return bool((is_copy or is_sequel) and chance < _CHANCE)
+    return bool(chance < _CHANCE and _is_lopsided(mark, earned))
 
 
 def _log_choose(count: int, taken: int) -> float:

@@ -13,7 +13,7 @@ from armwise.data.cells import has_whole_ids, read_ids, read_numbers, read_rewar
 from armwise.data.contexts import ContextReader, context_keys
 from armwise.data.logs.base import Log
 from armwise.data.logs.join import RewardJoin
-from armwise.data.logs.leaks import SAMPLE_ROWS, UNIQUE, balanced_sample, suspicion
+from armwise.data.logs.leaks import SAMPLE_ROWS, UNIQUE, balanced_sample, suspects, suspicion
 from armwise.data.logs.options import LogOptions
 from armwise.data.logs.ordering import Reordered
 from armwise.data.pools import FIRST_APPEARANCE, Pools, places_of, read_candidates
@@ -181,9 +181,7 @@ class TableLog(Log):
         sample = balanced_sample(self._checked(), _REWARD)
         rewards, actions = sample[_REWARD].to_numpy(), factorised(sample[_ACTION])[1]
         context = sample.drop(_OWN, strict=False)
-        for column in [*context, *context_keys(context).values()]:
-            if column.dtype.is_numeric() or column.dtype == pl.Boolean:
-                column = column.cast(pl.Float64)
+        for column in suspects([*context, *context_keys(context).values()], rewards, actions):
             is_exempt = column.name in self._kept or column.name in self._context.left_out
             if not is_exempt and (fault := suspicion(column, rewards, actions)):
                 self._context.left_out.add(column.name)
