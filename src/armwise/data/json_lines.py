@@ -16,24 +16,22 @@ from armwise.features.frames import series_of
 _DECODER = msgspec.json.Decoder(dict[str, Any])
 
 
-def objects_of(block: Block, path: Path) -> tuple[list[dict[str, Any]], list[int]]:
-    """A block's objects, and their line numbers."""
-    objects, lines = [], []
+def objects_of(block: Block, path: Path) -> Iterator[tuple[dict[str, Any], int]]:
+    """A block's objects and their line numbers, one by one: holding many keeps the garbage collector busy."""
     for number, line in enumerate(block.text.split(b"\n"), block.first_line):
         if line.strip():
             try:
-                objects.append(_DECODER.decode(line))
+                record = _DECODER.decode(line)
             except (msgspec.DecodeError, RecursionError) as error:
                 raise ValueError(f"{path}, line {number}: each line must be one JSON object ({error})") from None
-            lines.append(number)
-    return objects, lines
+            yield record, number
 
 
 def read_json_lines(path: Path, encoding: str | None, progress: Progress) -> Iterator[Rows]:
     for block in read_blocks(path, encoding, progress=progress):
-        objects, lines = objects_of(block, path)
-        if not objects:
+        if not (numbered := list(objects_of(block, path))):
             continue
+        objects, lines = zip(*numbered, strict=True)
         names = dict.fromkeys(name for record in objects for name in record)
         if len(names) > MAX_COLUMNS:
             raise ValueError(f"{path} has more than {MAX_COLUMNS:,} different keys; nest them under 'context'")

@@ -72,13 +72,13 @@ class Pools:
         """Pools from a column that `read_candidates` has read."""
         column = rows.frame[name]
         if column.dtype == pl.String:
-            offers = _decoded(rows, name)
+            offers, codes = _decoded(rows, name)
             try:
-                return self._described_pools(offers, encoder)
+                return self._described_pools(offers, codes, encoder)
             except ValueError:
-                for index, offer in enumerate(offers):
+                for index, code in enumerate(codes):
                     try:
-                        self._described_pools([offer], encoder)
+                        self._described_pools([offers[code]], np.zeros(1, np.int64), encoder)
                     except ValueError as error:
                         raise rows.fault(index, name, str(error)) from None
                 raise
@@ -86,10 +86,13 @@ class Pools:
         offsets = np.concatenate([[0], np.cumsum(column.list.len().to_numpy(), dtype=np.int64)])
         return Pooled(Items.of(dict(map(self._item, distinct)), encoder), spans_of(offsets), codes + 1)
 
-    def _described_pools(self, offers: Sequence[Mapping[str, Any]], encoder: Encoder) -> Pooled:
+    def _described_pools(self, offers: Sequence[Mapping[str, Any]], codes: Ints, encoder: Encoder) -> Pooled:
         """Pools from mappings of id to JSON. An item takes a row for each description that it has had."""
         found: dict[tuple[str, bytes], int] = {}
         rows = [found.setdefault((text, bytes(offer[text])), len(found) + 1) for offer in offers for text in offer]
+        sizes = np.array(list(map(len, offers)), np.int64)
+        offsets = np.concatenate([[0], np.cumsum(sizes[codes])])
+        sources = np.arange(offsets[-1]) + np.repeat(np.cumsum(sizes)[codes] - offsets[1:], sizes[codes])
         items, run = Items(), dict[ActionId, Any]()
         for text, description in found:
             action, stored = self._item(text)
@@ -99,7 +102,7 @@ class Pools:
                 run = {}
             run[action] = features
         items.extend(run, encoder)
-        return Pooled(items, spans_of(np.cumsum([0, *map(len, offers)])), np.array(rows, np.int64))
+        return Pooled(items, spans_of(offsets), np.array(rows, np.int64)[sources])
 
     def _id(self, text: str) -> ActionId:
         return int(text) if self._whole_ids and _WHOLE.fullmatch(text) else text
@@ -121,7 +124,8 @@ def read_candidates(rows: Rows, name: str) -> tuple[pl.Series, pl.Series]:
     elif not cells.dtype.is_nested():
         cells = as_text(rows, name)
     if cells.dtype == pl.String and cells.str.contains(r'^\{\s*"').any():
-        ids = pl.Series(name, list(map(list, _decoded(rows.holding(cells.to_frame()), name))), pl.List(pl.String))
+        offers, codes = _decoded(rows.holding(cells.to_frame()), name)
+        ids = pl.Series(name, list(map(list, offers)), pl.List(pl.String)).gather(codes)
         rows.refuse(ids.list.len() == 0, name, "lists no candidates")
         return cells, ids
     if cells.dtype == pl.String:
@@ -159,7 +163,8 @@ def _split(text: pl.Series) -> pl.Series:
     return text.str.split(mark).list.eval(pl.when(ids != "").then(ids))
 
 
-def _decoded(rows: Rows, name: str) -> list[dict[str, Any]]:
+def _decoded(rows: Rows, name: str) -> tuple[list[dict[str, Any]], Ints]:
+    """A column's distinct offers, and each row's place among them."""
     (distinct, codes), offers = factorised(rows.frame[name]), []
     decoder = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[str | int])
     for code, text in enumerate(distinct):
@@ -169,4 +174,4 @@ def _decoded(rows: Rows, name: str) -> list[dict[str, Any]]:
             complaint = f"this is neither a JSON list of ids nor an object of id to features ({error})"
             raise rows.fault(int(np.argmax(codes == code)), name, complaint) from None
         offers.append(offer if isinstance(offer, dict) else dict.fromkeys(map(str, offer), b"null"))
-    return [offers[code] for code in codes.tolist()]
+    return offers, codes

@@ -70,13 +70,15 @@ class DsjsonTable(Table):
 def _parsed(block: Block, path: Path) -> _Parsed:
     rows, lines, skipped = [], [], dict[str, list[int]]()
     offers: dict[bytes, tuple[list[str], str]] = {}
-    for event, line in zip(*objects_of(block, path), strict=True):
+    events = objects_of(block, path)
+    for event, line in events:
         if event.get("_skipLearn") or "_label_cost" not in event:
             skipped.setdefault(_MARKED if event.get("_skipLearn") else _UNLABELLED, []).append(line)
             continue
         try:
             rows.append(_row(event, offers))
         except (msgspec.ValidationError, ValueError) as error:
+            list(events)  # Broken JSON further on is the graver fault, and is named first.
             raise ValueError(f"{path}, line {line}: {error}") from None
         lines.append(line)
     if not rows:
