@@ -118,3 +118,13 @@ def test_train_resume_and_recommend(tmp_path, capsys, monkeypatch):
     saved = (tmp_path / "whole").read_bytes()
     assert "no action column" in run(capsys, "train", "visits.csv", "-o", "whole", status=2)
     assert (tmp_path / "whole").read_bytes() == saved
+
+
+def test_nested_numbers_in_a_json_context_are_learned():
+    generator = np.random.default_rng(0)
+    levels, actions = generator.normal(size=600).tolist(), generator.choice(["a", "b"], 600)
+    contexts = [json.dumps({"user": {"level": level}, "vector": [level, 1]}) for level in levels]
+    rewards = (np.array(levels) > 0) == (actions == "a")
+    bandit = armwise.Bandit(seed=0).fit(pl.DataFrame({"action": actions, "reward": rewards, "context": contexts}))
+    scores = bandit.choose(["a", "b"], {"user": {"level": 1.5}, "vector": [1.5, 1]}).scores
+    assert scores["a"] > 0.8 > 0.2 > scores["b"]

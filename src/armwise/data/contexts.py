@@ -106,7 +106,12 @@ def context_keys(frame: pl.DataFrame) -> dict[str, pl.Series]:
         except (msgspec.DecodeError, TypeError, RecursionError):
             records.append({})  # Encoding the cell will say what is wrong with it, if anything.
     keys = list(dict.fromkeys(key for record in records for key in record))[:1000]
-    return {key: series_of(key, [record.get(key) for record in records]) for key in keys}
+    columns = {key: [record.get(key) for record in records] for key in keys}
+    # As text, an object or list of numbers would pass for an id that is new on every row.
+    return {
+        key: pl.Series(key, [None] * len(cells)) if {dict, list} & set(map(type, cells)) else series_of(key, cells)
+        for key, cells in columns.items()
+    }
 
 
 def _as_json(text: pl.Series) -> pl.Series:
