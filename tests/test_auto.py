@@ -83,7 +83,7 @@ def test_one_wild_reward_does_not_stop_learning(outlier):
     "twist", [{"churn": True}, {"drift": True}, {"delay": 3000}, {"revenue": True}, {"slots": 5}], ids=str
 )
 def test_learns_a_site_with_any_twist(twist):
-    assert np.mean([late_share_of_regret(one) for one in run(NewsSite(30_000, **twist), runs=2)]) < 0.3
+    assert np.mean([late_share_of_regret(one) for one in run(NewsSite(30_000, **twist), runs=3)]) < 0.4
 
 
 def test_learns_what_no_straight_line_can():

@@ -5,9 +5,11 @@ from contextlib import ExitStack
 import numpy as np
 import polars as pl
 
+from armwise.engine.catalog import Catalog
 from armwise.engine.core import Engine
 from armwise.engine.ledger import EARNED, SHOWN, SQUARED
-from armwise.explanation.probe import Probe
+from armwise.explanation.probe import Probe, valued
+from armwise.features.encoder import Encoder
 from armwise.features.keys import ITEM, key_of
 from armwise.models.preference_filter import PreferenceFilter
 from armwise.policies import Policy
@@ -42,7 +44,7 @@ def action_table(engine: Engine) -> pl.DataFrame:
     return table.sort("shown", "action", descending=[True, False])
 
 
-def feature_table(engine: Engine, actions: list[str], top: int) -> pl.DataFrame:
+def feature_table(engine: Engine, catalog: Catalog, actions: list[str], user: int, top: int) -> pl.DataFrame:
     """How much each feature alone moves an action's expected reward. Item features have no action."""
     names, probe, rows = engine.encoder.names, Probe(engine), []
     if not actions or engine.runs_python:
@@ -57,12 +59,15 @@ def feature_table(engine: Engine, actions: list[str], top: int) -> pl.DataFrame:
         for model in engine.models:
             spans |= model.typical_spans(context_keys + item_keys)
         ends = {key: spans.get(key, (0.0, 1.0)) for key in context_keys + item_keys}
-        probe.offer([(key_of(action), {}) for action in actions])
-        by_context = [probe.expect({key: ends[key][1]}) - probe.expect({key: ends[key][0]}) for key in context_keys]
+        encoder = Encoder(engine.encoder.categorical_names)
+        probe.offer([(key_of(action), valued(catalog.features_of(action), encoder)) for action in actions])
+        by_context = [
+            probe.expect({key: ends[key][1]}, user) - probe.expect({key: ends[key][0]}, user) for key in context_keys
+        ]
         by_item = []
         for key in item_keys:
             probe.offer([(key_of(f"\0unseen item {end}"), {key: end}) for end in ends[key]])
-            by_item.append(np.diff(probe.expect({}))[0])
+            by_item.append(np.diff(probe.expect({}, user))[0])
     effects = np.reshape(by_context, (len(context_keys), len(actions))).T
     listed = [(action, context_keys, row) for action, row in zip(actions, effects, strict=True)]
     for action, keys, row in [*listed, (None, item_keys, np.array(by_item))]:

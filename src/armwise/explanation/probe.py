@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
+import msgspec
 import numpy as np
 
 from armwise.compiled.arrays import Floats
 from armwise.compiled.kernel import kernel
 from armwise.engine.core import Engine
+from armwise.features.encoder import Encoder, Features
 from armwise.features.event import Event
-from armwise.features.items import Items, close_item
+from armwise.features.items import Items, close_item, copy_features
 from armwise.features.keys import NOBODY
 from armwise.models.base import Model, expected_reward, predict
 
@@ -46,6 +48,13 @@ class Probe:
         for model, weight in self._models:
             _add_expected(model, event, weight, np.empty(event.count), np.empty(event.count), expected)
         return expected
+
+
+def valued(described: msgspec.Raw | None, encoder: Encoder) -> Valued:
+    """An item's packed features, by key."""
+    features = Features()
+    copy_features(Items.of({0: described}, encoder), 1, features)
+    return dict(zip(features.keys[: features.count].tolist(), features.values.tolist(), strict=False))
 
 
 @kernel

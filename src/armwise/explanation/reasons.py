@@ -6,10 +6,10 @@ import polars as pl
 from armwise.decision import Decision
 from armwise.engine.catalog import Catalog
 from armwise.engine.core import Engine
-from armwise.explanation.probe import Probe, Valued
-from armwise.features.encoder import Encoder, Features
+from armwise.explanation.probe import Probe, Valued, valued
+from armwise.features.encoder import Encoder
 from armwise.features.frames import encode_records
-from armwise.features.items import ActionId, Items, copy_features
+from armwise.features.items import ActionId
 from armwise.features.keys import NOBODY, key_of
 
 _PROBED_FEATURES = 2_000
@@ -55,7 +55,7 @@ def reason_table(engine: Engine, catalog: Catalog, decision: Decision, top: int)
     _, keys, values = encode_records([packed_context], encoder)
     context, visitor = dict(zip(keys.tolist(), values.tolist(), strict=True)), NOBODY if user is None else key_of(user)
     for action in decision.ranking[:2]:
-        item, effects = _valued(shown.get(action) or catalog.features_of(action), encoder), {}
+        item, effects = valued(shown.get(action) or catalog.features_of(action), encoder), {}
         probe.offer([(key_of(action), item)])
         whole = probe.expect(context, visitor)[0]
         effects[f"user={user}"] = whole - probe.expect(context)[0]
@@ -67,12 +67,6 @@ def reason_table(engine: Engine, catalog: Catalog, decision: Decision, top: int)
         strongest = sorted(effects, key=lambda name: -abs(effects[name]))[:top]
         rows += [(str(action), name, float(effects[name])) for name in strongest if effects[name]]
     return pl.DataFrame(rows, schema=_REASONS, orient="row")
-
-
-def _valued(described: msgspec.Raw | None, encoder: Encoder) -> Valued:
-    features = Features()
-    copy_features(Items.of({0: described}, encoder), 1, features)
-    return dict(zip(features.keys[: features.count].tolist(), features.values.tolist(), strict=False))
 
 
 def _without(features: Valued, dropped: int) -> Valued:

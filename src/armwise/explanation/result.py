@@ -12,7 +12,7 @@ from armwise.engine.core import Engine
 from armwise.explanation.overview import EXPLAINED_ACTIONS, action_table, feature_table, filter_table, member_table
 from armwise.explanation.reasons import candidate_table, cause, reason_table
 from armwise.features.items import ActionId
-from armwise.features.keys import key_of
+from armwise.features.keys import NOBODY, key_of
 from armwise.policies import Policy
 from armwise.report.charts import Range, chart, plain, range_chart
 from armwise.report.page import Page, Section, as_text
@@ -94,7 +94,8 @@ def explain(
     if decision is not None and not isinstance(decision, Decision):
         raise ValueError("explain takes the Decision that choose returned; name a user with user=")
     actions = action_table(engine)
-    preferences = None if user is None else filter_table(engine, key_of(plain_id(user)))
+    visitor = NOBODY if user is None else key_of(plain_id(user))
+    preferences = None if user is None else filter_table(engine, visitor)
     if user is not None and preferences is None:
         raise ValueError(f"user {user!r} has no preference filter: only adalinucb keeps one, for users that it has met")
     return Explanation(
@@ -102,7 +103,7 @@ def explain(
         events=engine.ledger.events,
         verdict=_headline(actions) if decision is None else cause(decision),
         actions=actions,
-        features=feature_table(engine, actions["action"].head(EXPLAINED_ACTIONS).to_list(), top),
+        features=feature_table(engine, catalog, actions["action"].head(EXPLAINED_ACTIONS).to_list(), visitor, top),
         members=member_table(engine, policy),
         filter=preferences,
         candidates=None if decision is None else candidate_table(decision),

@@ -44,4 +44,4 @@ def as_text(table: pl.DataFrame) -> str:
     """A table of formatted cells, whole, for a `repr`."""
     hidden = {"tbl_hide_column_data_types": True, "tbl_hide_dataframe_shape": True}
     with pl.Config(**hidden, tbl_rows=-1, tbl_cols=-1, fmt_str_lengths=200, tbl_width_chars=160):  # type: ignore[arg-type]
-        return str(table)
+        return str(table.fill_null("–"))
