@@ -14,7 +14,16 @@ from armwise.compiled.memory import require_room
 from armwise.compiled.typing import StateType, compiled_type
 
 _DOUBLING_BYTES = 1 << 25
-_CACHE_LINE = 64  # grown arrays start on one, so that no vector load straddles two
+_CACHE_LINE, _HUGE_PAGE = 64, 1 << 21
+
+
+def _aligned_zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
+    """Small arrays start on a cache line, so that no vector load straddles two. Large ones get whole huge pages
+    (NumPy asks for them from 4 MB), since random rows otherwise cost a page walk each."""
+    size = math.prod(shape) * dtype.itemsize
+    step = _HUGE_PAGE if size >= _HUGE_PAGE // 8 else _CACHE_LINE
+    memory = np.zeros(size + 2 * step, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % step)
 
 
 class _Number:
@@ -117,10 +126,10 @@ class State:
             return
         row_bytes = math.prod(rest) * vars(self)[name].itemsize
         require_room(rows * row_bytes, f"{rows:,} rows of {name}", "remove items or forget users")
-        rows = max(rows, 2 * kept if kept * row_bytes < _DOUBLING_BYTES else kept + kept // 8)
+        rows = max(rows, 2 * kept if kept * row_bytes < _DOUBLING_BYTES else kept + kept // 32)
         if not self._grow_in_place(name, (rows, *rest)):
-            memory, old = np.zeros(rows * row_bytes + _CACHE_LINE, np.uint8), vars(self)[name]
-            array = np.ndarray((rows, *rest), old.dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+            old = vars(self)[name]
+            array = _aligned_zeros((rows, *rest), old.dtype)
             array[:kept] = old
             setattr(self, name, array)
 
@@ -131,7 +140,7 @@ class State:
             return False
         start = vars(self).pop(name).ctypes.data - memory.ctypes.data
         try:
-            memory.resize(math.prod(shape) * dtype.itemsize + _CACHE_LINE)
+            memory.resize(math.prod(shape) * dtype.itemsize + start)
             old_shape = shape
         except ValueError:
             return False
