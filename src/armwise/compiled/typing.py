@@ -41,8 +41,8 @@ def compiled_type(annotation: Any) -> Any:
     """The Numba type that an annotation stands for, or None if it has none."""
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin is Annotated:
-        (dtype,) = get_args(get_args(arguments[0])[1])
-        return types.Array(from_dtype(dtype), arguments[1], "C")
+        _, dtype, dimensions = arguments
+        return types.Array(from_dtype(dtype), dimensions, "C")
     if origin is tuple:
         members = [compiled_type(member) for member in arguments]
         return None if None in members else types.BaseTuple.from_types(members)
