@@ -86,8 +86,7 @@ def main():
         results = {("Vowpal Wabbit, VW text", EVENTS): measure(*rival)}
         for kind, log in logs.items():
             results[f"armwise, {kind}", EVENTS] = train(log)
-            results[f"armwise, {kind}", 10 * EVENTS] = train(larger := tenfold(log))
-            larger.unlink()
+        results["armwise, CSV", 10 * EVENTS] = train(tenfold(logs["CSV"]))
     pace = EVENTS / results["Vowpal Wabbit, VW text", EVENTS][0]
     rows = [
         {"run": run, "events": f"{events:,}", "seconds": f"{seconds:.1f}", "CPU seconds": f"{cpu:.1f}"}
