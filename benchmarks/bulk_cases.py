@@ -1,4 +1,4 @@
-"""Whole tables and models at once: data frames, files, saving, explaining, reports and the command line."""
+"""Whole tables and models at once: evaluating, recommending, saving, explaining, reports and the command line."""
 
 import functools
 import pickle
@@ -7,45 +7,11 @@ import sys
 
 import numpy as np
 import polars as pl
-import vowpalwabbit
 
 import armwise
-from benchmarks.cases import Case, Shape, simulated_log, trained, visits
-from benchmarks.log_files import FOLDER, WRITERS, log_file
-
-SHAPES = [
-    ("{} events, 2 actions", 20_000, lambda size: Shape(size, 2)),
-    ("20,000 events, {} actions", 1000, lambda size: Shape(actions=size)),
-    ("500 events, {} features", 100, lambda size: Shape(500, 2, size)),
-    ("20,000 events, ids of {} letters", 100, lambda size: Shape(users=1000, id_length=size)),
-    ("{} events and users", 100_000, lambda size: Shape(size, 2, users=size)),
-]
-SMALL, MANY_ACTIONS, MANY_FEATURES, LONG_IDS, MANY_USERS = SHAPES
-
-
-def vw_pass(shape, kind="cb.vw", mode="--cb"):
-    """One pass over its own text format. With `--cb_explore` it also scores itself, as `evaluate` does."""
-    options = f"{mode} {shape.actions}" if kind == "cb.vw" else "--cb_adf -q ca" + " --dsjson" * (kind == "dsjson")
-    if mode == "--cb" and shape.actions >= 1000:
-        # --cb scores every action for every event. A regression on the shown one is far faster.
-        options, kind = "-q ca", "regression.vw"
-    options += f" --quiet -d {log_file(shape, kind)}"
-    return lambda: vowpalwabbit.Workspace(options).finish()
-
-
-def fit(log):
-    return lambda: armwise.Bandit(seed=0).fit(log)
-
-
-def fit_pandas(shape):
-    import pandas as pd
-
-    return fit(pd.DataFrame(simulated_log(shape).to_dict(as_series=False)))
-
-
-def read_workbook_then_vw(shape):
-    path, learn = log_file(shape, "xlsx"), vw_pass(shape)
-    return lambda: (pl.read_excel(path), learn())
+from benchmarks.cases import Shape, simulated_log, trained, visits
+from benchmarks.log_files import FOLDER, log_file
+from benchmarks.table_shapes import MANY_ACTIONS, MANY_FEATURES, MANY_USERS, SHAPES, SMALL, over, vw_pass
 
 
 def evaluate(shape):
@@ -112,22 +78,6 @@ def html_table(table):
     return lambda: (FOLDER / "table.html").write_text(table._repr_html_())
 
 
-def item_table(count):
-    vectors = np.random.default_rng(0).normal(size=(count, 32))
-    return pl.DataFrame(vectors).with_columns(item_id="item" + pl.int_range(count).cast(str))
-
-
-def store(items):
-    return lambda: armwise.Bandit(seed=0).set_items(items)
-
-
-def load_items(count):
-    bandit = armwise.Bandit(seed=0)
-    bandit.set_items(item_table(count))
-    bandit.save(FOLDER / "items.armwise")
-    return functools.partial(armwise.load, FOLDER / "items.armwise")
-
-
 def python(*arguments):
     return functools.partial(subprocess.run, [sys.executable, *map(str, arguments)], check=True, capture_output=True)
 
@@ -148,14 +98,7 @@ def command(name, shape):
     return python("-m", "armwise", name, *arguments[name]())
 
 
-def over(shapes, feature, ours, peer, theirs):
-    for label, size, shaped in shapes:
-        yield Case(feature, label, size, lambda n, s=shaped: ours(s(n)), peer, lambda n, s=shaped: theirs(s(n)))
-
-
 def frame_cases():
-    yield from over(SHAPES, "fit: Polars", lambda shape: fit(simulated_log(shape)), "VW, its text", vw_pass)
-    yield from over([SMALL, LONG_IDS], "fit: pandas", fit_pandas, "VW, its text", vw_pass)
     scoring = functools.partial(vw_pass, mode="--cb_explore")
     few_events = ("2,000 events, {} actions", 100, lambda size: Shape(2000, size))
     yield from over([SMALL, few_events, *SHAPES[2:]], "evaluate", evaluate, "VW, its text", scoring)
@@ -163,20 +106,6 @@ def frame_cases():
     yield from over([SMALL, wide, *SHAPES[2:]], "recommend", recommend, "NumPy, linear", numpy_recommend)
     drawn = functools.partial(recommend, explore=True)
     yield from over([SMALL], "recommend: explore", drawn, "VW, its text", scoring)
-    items = [("{} items, 32 features", 10_000, item_table)]
-    yield from over(items, "set_items: table", store, "Polars to_dicts", lambda table: table.to_dicts)
-
-
-def file_cases():
-    for kind in WRITERS:
-        size = {"xlsx": 1000, "cb_adf.vw": 2000, "dsjson": 300}.get(kind, 10_000)
-        peer = "VW, its text", functools.partial(vw_pass, kind=kind if kind in ("cb_adf.vw", "dsjson") else "cb.vw")
-        yield from over(
-            [("{} events, 20 actions", size, Shape), *([MANY_FEATURES] if kind in ("csv", "cb.vw") else [])],
-            f"fit: {kind} file",
-            lambda shape, kind=kind: fit(log_file(shape, kind)),
-            *(("Polars + VW", read_workbook_then_vw) if kind == "xlsx" else peer),
-        )
 
 
 def model_cases():
@@ -186,13 +115,9 @@ def model_cases():
     def load(shape):
         return functools.partial(armwise.load, model_file(shape))
 
-    def unpickle_items(count):
-        return functools.partial(pickle.loads, pickle.dumps(item_table(count).to_dicts()))
-
     large = [MANY_ACTIONS, MANY_FEATURES, MANY_USERS]
     yield from over(large, "save", save, "pickle of its arrays", lambda shape: pickled(shape)[0])
     yield from over(large, "load", load, "pickle of its arrays", lambda shape: pickled(shape)[1])
-    yield Case("load", "{} items, 32 features", 10_000, load_items, "pickle of dicts", unpickle_items)
     yield from over(large, "explain", lambda shape: trained(shape).explain, "Polars group_by", polars_summary)
     for name, result, shapes in [
         ("explain", lambda shape: trained(shape).explain(), [MANY_ACTIONS]),
@@ -220,5 +145,5 @@ def command_cases():
 
 
 def cases():
-    for group in (frame_cases, file_cases, model_cases, command_cases):
+    for group in (frame_cases, model_cases, command_cases):
         yield from group()

@@ -10,7 +10,7 @@ import sys
 import time
 import warnings
 
-from benchmarks import bulk_cases, call_cases
+from benchmarks import bulk_cases, call_cases, file_cases
 from benchmarks.measuring import show
 
 SPELL = 0.02  # seconds: quick functions are repeated for this long at a time
@@ -62,7 +62,7 @@ def row_of(case):
 def main():
     wanted, rows = re.compile(os.environ.get("ARMWISE_BENCHMARK_ONLY", "")), []
     with warnings.catch_warnings(action="ignore"):
-        for case in (*call_cases.cases(), *bulk_cases.cases()):
+        for case in (*call_cases.cases(), *file_cases.cases(), *bulk_cases.cases()):
             if wanted.search(f"{case.feature} {case.shape}"):
                 rows.append(row_of(case))
                 if sys.stderr.isatty():
