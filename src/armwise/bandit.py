@@ -1,6 +1,5 @@
 """`Bandit`: the one way in."""
 
-import copy
 import functools
 import itertools
 import math
@@ -10,41 +9,41 @@ import secrets
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 import numpy as np
-import polars as pl
 
+from armwise import training
 from armwise.checks import whole_number
 from armwise.compiled.arrays import Floats, Floats2
 from armwise.compiled.kernel import unchecked
-from armwise.data import situations
-from armwise.data.ahead import ahead
-from armwise.data.graphs import friend_keys
-from armwise.data.item_tables import item_features
-from armwise.data.logs.base import Log
-from armwise.data.logs.opening import LogOptions, open_log
-from armwise.data.recommendations import recommendations
+from armwise.contents import capture, policy_of, revive
 from armwise.decision import Decision
-from armwise.engine.batches import absorb, check_rewards, reading, reward_error
-from armwise.engine.catalog import plain_id
+from armwise.engine.batches import reward_error
+from armwise.engine.catalog import Catalog, plain_id
 from armwise.engine.core import Engine
 from armwise.engine.notes import HEADER, PICK, RECORD, notes_size
 from armwise.engine.offers import Offer
 from armwise.engine.single import ALREADY_LEARNED, ONLY_ONES, SUSPECT_ONES, Lesson, choose_one, learn_one
 from armwise.engine.slots import MAX_SLOTS, NO_SLOT
 from armwise.ensembles.base import MEMBER, MEMBER_CHANCES
-from armwise.explanation.result import Explanation, explain
 from armwise.features.batch import LogBatch
 from armwise.features.encoder import LARGEST_NUMBER
 from armwise.features.items import ActionId
-from armwise.features.keys import hash_of, key_of
+from armwise.features.keys import key_of
 from armwise.features.names import roll_back
 from armwise.features.wire import pack
 from armwise.models.base import Setting
 from armwise.policies import Policy, PolicyLike, as_policy
-from armwise.storage import Arrays, Description, read_model, write_model
+from armwise.storage import Contents, read_model, write_model
+
+# Whatever needs Polars is imported where it is used: a program that only chooses and learns never loads it.
+if TYPE_CHECKING:
+    import polars as pl
+
+    from armwise.data.logs.base import Log
+    from armwise.explanation.result import Explanation
 
 MAX_ROUNDS = 1_000
 
@@ -73,13 +72,17 @@ class Bandit:
         if policy.needs_graph and graph is None:
             raise ValueError(f"{policy} needs to know who is friends with whom: pass graph=[(user, friend), ...]")
         seed = secrets.randbits(63) if seed is None else whole_number("seed", seed, 0)
-        setting = Setting(seed, None if graph is None else friend_keys(graph))
-        self._assemble(policy, setting, whole_number("replica", replica, 0), categorical)
+        if graph is not None:
+            from armwise.data.graphs import friend_keys
 
-    def _assemble(self, policy: Policy, setting: Setting, replica: int, categorical: Iterable[str]) -> None:
-        self.policy, self.seed, self.replica = policy, setting.seed, replica
+            graph = friend_keys(graph)
+        replica = whole_number("replica", replica, 0)
+        self._begin(Offer(Engine(policy, Setting(seed, graph), replica, categorical)), policy, seed, replica)
+
+    def _begin(self, offer: Offer, policy: Policy, seed: int, replica: int) -> None:
+        self.policy, self.seed, self.replica = policy, seed, replica
         self._lock, self._clicks_only = threading.Lock(), policy.clicks_only
-        self._run_on(Offer(Engine(policy, setting, replica, categorical)))
+        self._run_on(offer)
         # Ids come from the system, not the seed: two processes that load one file must not share them.
         self._identity = secrets.randbits(62) + 1
         self._numbers = itertools.count(self._identity)
@@ -91,10 +94,14 @@ class Bandit:
         self._members, self._models = len(self._plan.floors), self._plan.models
 
     @property
+    def catalog(self) -> Catalog:
+        return self._offer.catalog
+
+    @property
     def items(self) -> dict[ActionId, msgspec.Raw]:
         """The stored items by id, with their features packed; `set_items` takes them as they are."""
         with self._lock:
-            return self._offer.catalog.everything()
+            return self.catalog.everything()
 
     @property
     def events(self) -> int:
@@ -183,13 +190,13 @@ class Bandit:
         slot = NO_SLOT if position is None else whole_number("position", position, 1, MAX_SLOTS) - 1
         situation = pack((user, context))
         with self._lock:
-            shown = pack({action: self._offer.catalog.features_of(action) if features is None else features})
+            shown = pack({action: self.catalog.features_of(action) if features is None else features})
             self._teach(situation, shown, [action], reward, slot, 0)
 
     def learn_batch(self, batch: LogBatch, *, again: bool = False) -> None:
         """Learn a batch of events that something else decided. `again` is a further round over learned ones."""
         with self._lock:
-            self._absorb(batch, again)
+            training.learn_batch(self.engine, self.policy, batch, again)
 
     def fit(
         self, log: Any, rounds: int = 1, *, progress: Callable[[float], None] | None = None, **options: Any
@@ -200,37 +207,35 @@ class Bandit:
         Other threads wait until it ends.
         """
         rounds, opened = whole_number("rounds", rounds, 1, MAX_ROUNDS), self.open_log(log, **options)
-        rounds = rounds if any(model.revisit_at for model in self.engine.models) else 1
         with self._lock:
-            before = copy.deepcopy(self._contents())
+            before = self._contents().copy()
             try:
-                self._adopt(opened)
-                for done in range(rounds):
-                    for batch in ahead(opened.batches()):
-                        self._absorb(batch, again=done > 0)
-                        if progress:
-                            progress((done + opened.progress.share) / rounds)
+                training.learn_log(self._offer, self.policy, opened, rounds, progress)
             except BaseException:
                 recent = self._lesson.recent
-                self._run_on(self._restored(self.policy, *before)._offer)
+                self._run_on(revive(before, self.policy))
                 self._lesson.recent = recent
                 raise
         for caution in opened.cautions if opened is not log else ():
             warnings.warn(caution, stacklevel=2)
         return self
 
-    def open_log(self, log: Any, **options: Any) -> Log:
+    def open_log(self, log: Any, **options: Any) -> "Log":
         """A log as `fit` reads it, with this bandit's items and categories. See its `reading` and `notes`."""
+        from armwise.data.logs.opening import LogOptions, open_log
+
         categorical = self.engine.encoder.categorical_names
         return open_log(log, LogOptions.of(options), categorical=list(categorical), stored_items=self.items)
 
-    def recommend(self, table: Any, k: int = 5, *, explore: bool = False, **options: Any) -> pl.DataFrame:
+    def recommend(self, table: Any, k: int = 5, *, explore: bool = False, **options: Any) -> "pl.DataFrame":
         """The `k` actions with the highest expected reward for each row of a file or data frame.
 
         Candidates are a row's own `candidates`, else the stored items, else the actions learned so far. With
         `explore` they are drawn as `choose` draws them, with their probabilities. The `options` are `user`,
         `candidates`, `ignore`, `items`, `encoding`, `decimal` and `sheet`.
         """
+        import polars as pl
+
         return pl.concat(self.recommendations(table, k, explore=explore, **options), how="vertical_relaxed")
 
     def recommendations(
@@ -241,11 +246,15 @@ class Bandit:
         explore: bool = False,
         progress: Callable[[float], None] | None = None,
         **options: Any,
-    ) -> Iterator[pl.DataFrame]:
+    ) -> Iterator["pl.DataFrame"]:
         """`recommend` in parts, for results that do not fit in memory."""
+        from armwise.data import situations
+        from armwise.data.logs.opening import LogOptions
+        from armwise.data.recommendations import recommendations
+
         k, chosen = whole_number("k", k, 1, MAX_SLOTS), LogOptions.of(options, situations.OPTIONS)
         with self._lock:
-            items = self._offer.catalog.everything() or dict.fromkeys(self.engine.ledger.ids.values())
+            items = self.catalog.everything() or dict.fromkeys(self.engine.ledger.ids.values())
             has_learned = self.events > 0 and not self.engine.runs_python
             rows = situations.Situations(table, chosen, self.engine.encoder, items, has_learned)
         for frame in recommendations(self.engine, self._lock, rows, k, explore):
@@ -253,14 +262,16 @@ class Bandit:
                 progress(rows.table.progress.share)
             yield frame
 
-    def explain(self, decision: Decision | None = None, *, user: ActionId | None = None, top: int = 3) -> Explanation:
+    def explain(self, decision: Decision | None = None, *, user: ActionId | None = None, top: int = 3) -> "Explanation":
         """What has been learned: each action's reward and the `top` features that move it.
 
         With a decision, also why it ranked as it did. With a user, their `adalinucb` filter.
         """
+        from armwise.explanation.result import explain
+
         top = whole_number("top", top, 1)
         with self._lock:
-            return explain(self.engine, self._offer.catalog, self.policy, decision, user, top)
+            return explain(self.engine, self.catalog, self.policy, decision, user, top)
 
     def checked_reward(self, reward: Any) -> float:
         """A reward as a float, or a `ValueError` if this policy cannot learn it."""
@@ -274,9 +285,11 @@ class Bandit:
 
     def set_items(self, items: Any, *, id_column: str | None = None) -> None:
         """Store or replace items' features: a mapping of id to features, a table, or a list of bare ids."""
+        from armwise.data.item_tables import item_features
+
         features = item_features(items, id_column, self.engine.encoder.categorical_names)
         with self._lock:
-            self._offer.catalog.store(features, self.engine.encoder)
+            self.catalog.store(features, self.engine.encoder)
             self._offer.forget_last()
 
     def remove_items(self, ids: Iterable[ActionId]) -> None:
@@ -284,7 +297,7 @@ class Bandit:
         actions = [plain_id(action) for action in ([ids] if isinstance(ids, str | numbers.Integral) else ids)]
         keys = [key_of(action) for action in actions]
         with self._lock:
-            self._offer.catalog.drop(actions, self.engine.encoder)
+            self.catalog.drop(actions, self.engine.encoder)
             self._offer.forget_last()
             for key in keys:
                 self.engine.ledger.forget(key)
@@ -294,7 +307,10 @@ class Bandit:
 
     def forget_user(self, user: ActionId) -> None:
         """Drop a user's own weights. What their events taught shared weights stays."""
-        key = key_of(plain_id(user))
+        self.forget_user_by_key(key_of(plain_id(user)))
+
+    def forget_user_by_key(self, key: int) -> None:
+        """`forget_user`, for a caller that may keep only the id's hash."""
         with self._lock:
             for model in self.engine.models:
                 model.forget_user(key)
@@ -302,72 +318,38 @@ class Bandit:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole bandit to a file, replacing it atomically."""
         with self._lock:
-            write_model(path, *self._contents())
+            write_model(path, self._contents())
 
     @classmethod
     def load(
         cls, path: str | os.PathLike[str], *, policy: PolicyLike | None = None, replica: int | None = None
     ) -> "Bandit":
         """Open a saved bandit. Files hold no code, so one with a Python policy needs it passed as `policy`."""
-        description, arrays = read_model(path)
-        if policy is None and any(state is not None for state in description.python_states):
-            raise ValueError(f"{path} holds the Python policy {description.policy}: pass one as policy=")
-        saved = as_policy(description.policy if policy is None else policy)
-        if saved.text(whole=True) != description.policy and policy is not None:
-            raise ValueError(f"{path} holds the policy {description.policy}, not {saved}")
+        saved = read_model(path)
         if replica is not None:
-            description.replica = whole_number("replica", replica, 0)
-        return cls._restored(saved, description, arrays)
+            saved.description.replica = whole_number("replica", replica, 0)
+        return cls.from_contents(saved, policy_of(saved, policy, path))
+
+    def contents(self) -> Contents:
+        """All that is saved. Its arrays are the bandit's own, so copy it before anything more is learned."""
+        with self._lock:
+            return self._contents()
+
+    @classmethod
+    def from_contents(cls, saved: Contents, policy: Policy) -> "Bandit":
+        bandit = cls.__new__(cls)
+        bandit._begin(revive(saved, policy), policy, saved.description.seed, saved.description.replica)
+        return bandit
 
     def __reduce__(self) -> tuple[Any, ...]:
         with self._lock:
-            description, arrays = self._contents()
-            return self._restored, (self.policy, *copy.deepcopy((description, arrays)))
+            return self.from_contents, (self._contents().copy(), self.policy)
 
     def __repr__(self) -> str:
         return f"<Bandit {self.policy}: {self.events:,} events learned>"
 
-    def _contents(self) -> tuple[Description, Arrays]:
-        engine, items = self.engine, self._offer.catalog.everything()
-        description = Description(
-            policy=self.policy.text(whole=True),
-            seed=self.seed,
-            replica=self.replica,
-            categorical=engine.encoder.categorical_names,
-            action_ids=engine.ledger.ids,
-            python_states=[model.python_state() for model in engine.models],
-        )
-        return description, engine.named_arrays() | {"items": np.frombuffer(pack(items), np.uint8)}
-
-    @classmethod
-    def _restored(cls, policy: Policy, description: Description, arrays: Arrays) -> "Bandit":
-        bandit = cls.__new__(cls)
-        bandit._assemble(policy, Setting(description.seed), description.replica, description.categorical)
-        bandit.engine.restore(arrays)
-        bandit.engine.ledger.ids = description.action_ids
-        for model, state in zip(bandit.engine.models, description.python_states, strict=True):
-            model.restore_python_state(state)
-        items = msgspec.msgpack.decode(arrays["items"].tobytes(), type=dict[ActionId, msgspec.Raw])
-        if items:
-            bandit.set_items(items)
-        return bandit
-
-    def _adopt(self, log: Log) -> None:
-        """Take over a log's categories and items, so that later calls read features as it did."""
-        encoder = self.engine.encoder
-        encoder.categorical_names = list(dict.fromkeys([*encoder.categorical_names, *log.categorical]))
-        encoder.categorical = np.array([hash_of(str(name).encode()) for name in encoder.categorical_names], np.int64)
-        if log.items:
-            self._offer.catalog.store(log.items, encoder)
-        self._offer.forget_last()
-
-    def _absorb(self, batch: LogBatch, again: bool) -> None:
-        check_rewards(batch.rewards, self._clicks_only, repr(self.policy))
-        names = self.engine.encoder.names
-        names.check_fits(batch.names)
-        with reading(self.engine, batch, batch):
-            absorb(self.engine, batch, again)
-        names.merge(batch.names)
+    def _contents(self) -> Contents:
+        return capture(self._offer, self.policy, self.seed, self.replica)
 
     def _teach(
         self, situation: bytes, shown: bytes, ids: list[ActionId], reward: float, slot: int, number: int

@@ -1,14 +1,15 @@
 """Model files: safetensors with JSON metadata and a checksum, replaced atomically."""
 
+import copy
 import os
-import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load, save, save_file
+from zlib_ng.zlib_ng import crc32
 
 from armwise.files import replacing
 
@@ -27,16 +28,28 @@ class Description(msgspec.Struct):
     python_states: list[Any]
 
 
-def write_model(path: str | os.PathLike[str], description: Description, arrays: Arrays) -> None:
-    metadata = _metadata(description, arrays)
+class Contents(NamedTuple):
+    description: Description
+    arrays: Arrays
+
+    def copy(self) -> "Contents":
+        known = self.description
+        description = msgspec.structs.replace(
+            known, action_ids=dict(known.action_ids), python_states=copy.deepcopy(known.python_states)
+        )
+        return Contents(description, {name: array.copy() for name, array in self.arrays.items()})
+
+
+def write_model(path: str | os.PathLike[str], contents: Contents) -> None:
+    metadata = _metadata(*contents)
     try:
         with replacing(path) as draft:
-            save_file(arrays, draft, metadata)
+            save_file(contents.arrays, draft, metadata)
     except SafetensorError as error:
         raise OSError(f"cannot write {path}: {error}") from error
 
 
-def read_model(path: str | os.PathLike[str]) -> tuple[Description, Arrays]:
+def read_model(path: str | os.PathLike[str]) -> Contents:
     if not Path(path).is_file():
         raise FileNotFoundError(f"there is no model file at {path}")
     try:
@@ -46,15 +59,15 @@ def read_model(path: str | os.PathLike[str]) -> tuple[Description, Arrays]:
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a dict
     except SafetensorError as error:
         raise ValueError(f"{path} is not an armwise model, or is cut short ({error})") from error
-    return _description(metadata, arrays, path), arrays
+    return _checked(metadata, arrays, path)
 
 
-def model_bytes(description: Description, arrays: Arrays) -> bytes:
+def model_bytes(contents: Contents) -> bytes:
     """What `write_model` would put in the file."""
-    return save(arrays, _metadata(description, arrays))
+    return save(contents.arrays, _metadata(*contents))
 
 
-def model_from_bytes(data: bytes, source: str) -> tuple[Description, Arrays]:
+def model_from_bytes(data: bytes, source: str) -> Contents:
     try:
         arrays = load(data)
     except SafetensorError as error:
@@ -62,7 +75,7 @@ def model_from_bytes(data: bytes, source: str) -> tuple[Description, Arrays]:
     # safetensors hands out metadata for files only. Its header is a length and that much JSON.
     metadata = msgspec.json.decode(data[8 : 8 + int.from_bytes(data[:8], "little")]).get("__metadata__", {})
     _check_format(metadata, source)
-    return _description(metadata, arrays, source), arrays
+    return _checked(metadata, arrays, source)
 
 
 def _metadata(description: Description, arrays: Arrays) -> dict[str, str]:
@@ -83,15 +96,15 @@ def _check_format(metadata: dict[str, str], source: object) -> None:
         )
 
 
-def _description(metadata: dict[str, str], arrays: Arrays, source: object) -> Description:
+def _checked(metadata: dict[str, str], arrays: Arrays, source: object) -> Contents:
     if metadata.get("checksum") != _checksum(metadata.get("bandit", ""), arrays):
         raise ValueError(f"{source} is damaged: its checksum does not match")
-    return msgspec.json.decode(metadata["bandit"], type=Description)
+    return Contents(msgspec.json.decode(metadata["bandit"], type=Description), arrays)
 
 
 def _checksum(text: str, arrays: Arrays) -> str:
-    checksum = zlib.crc32(text.encode())
+    checksum = crc32(text.encode())
     for name, array in sorted(arrays.items()):
-        checksum = zlib.crc32(f"{name}{array.dtype}{array.shape}".encode(), checksum)
-        checksum = zlib.crc32(array.reshape(-1).view("uint8").data, checksum)
+        checksum = crc32(f"{name}{array.dtype}{array.shape}".encode(), checksum)
+        checksum = crc32(array.reshape(-1).view("uint8").data, checksum)
     return f"{checksum:08x}"

@@ -1,6 +1,5 @@
-"""The settings that shape a model, and how to make, copy and carry over models. Only this reaches inside `Bandit`."""
+"""The settings that shape a model, and how to make and carry over models."""
 
-import copy
 import dataclasses
 import secrets
 from typing import Any
@@ -8,11 +7,10 @@ from typing import Any
 import msgspec
 
 from armwise.bandit import Bandit
+from armwise.features.names import Names
 from armwise.policies import Policy, as_policy
 from armwise.service.messages import Settings
-from armwise.storage import Arrays, Description
-
-Contents = tuple[Description, Arrays]
+from armwise.storage import Contents
 
 
 class Design(msgspec.Struct, frozen=True):
@@ -44,37 +42,17 @@ class Design(msgspec.Struct, frozen=True):
         return old == new or (len(new_recipes) == 1 and old_recipes == new_recipes)
 
 
-def contents_of(bandit: Bandit) -> Contents:
-    """A copy of all that is saved."""
-    with bandit._lock:
-        description, arrays = bandit._contents()
-        description = msgspec.structs.replace(description, action_ids=copy.copy(description.action_ids))
-        return description, {name: array.copy() for name, array in arrays.items()}
-
-
 def revive(contents: Contents, policy: Policy | None = None) -> Bandit:
     """A bandit with draws of its own: neither another replica nor a restart repeats them."""
-    description = msgspec.structs.replace(contents[0], replica=secrets.randbits(62))
-    return Bandit._restored(policy or as_policy(description.policy), description, contents[1])
+    description = msgspec.structs.replace(contents.description, replica=secrets.randbits(62))
+    return Bandit.from_contents(contents._replace(description=description), policy or as_policy(description.policy))
 
 
-def stored_items(bandit: Bandit) -> dict[str, tuple[str | int, msgspec.Raw]]:
-    """By the id's text: the id, and its packed features."""
-    return bandit._offer.catalog.entries
-
-
-def check_items(bandit: Bandit, items: dict[str | int, Any]) -> None:
-    """Refuse items that the bandit would refuse, without changing it."""
+def try_items(bandit: Bandit, items: dict[str | int, Any]) -> Names:
+    """Read items as the bandit would, without changing it. Returns what they tell of their features."""
     trial = Bandit("random", categorical=bandit.engine.encoder.categorical_names)
     trial.set_items(items)
-    with bandit._lock:
-        bandit.engine.encoder.names.check_fits(trial.engine.encoder.names)
-
-
-def forget_key(bandit: Bandit, key: int) -> None:
-    with bandit._lock:
-        for model in bandit.engine.models:
-            model.forget_user(key)
+    return trial.engine.encoder.names
 
 
 def warm_up() -> None:

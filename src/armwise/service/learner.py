@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from armwise.bandit import Bandit
-from armwise.service.designs import Design, forget_key
+from armwise.service.designs import Design
 from armwise.service.errors import report
 from armwise.service.log import (
     Configured,
@@ -71,7 +71,7 @@ class Learner:
                 for action in ids:
                     progress.tally.actions.pop(action, None)
             case UserForgotten(key):
-                forget_key(self.bandit, key)
+                self.bandit.forget_user_by_key(key)
         progress.position = entry.position
 
     def _learn(self, entry: Entry, start: int, default: float | None) -> None:

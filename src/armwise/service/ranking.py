@@ -11,7 +11,6 @@ import msgspec
 
 from armwise.decision import PackedDecision
 from armwise.features.wire import pack, unpack
-from armwise.service.designs import stored_items
 from armwise.service.intake import Draft
 from armwise.service.learner import Learner
 from armwise.service.log import HOLDOUT, Lesson
@@ -67,7 +66,7 @@ def _spot(name: str, who: str) -> int:
 
 def _decide(learner: Learner, request: Rank, event_id: str, spot: int) -> tuple[Answer, Lesson]:
     bandit, progress, actions = learner.bandit, learner.progress, offered(request.actions)
-    if actions is None and not 0 < len(stored_items(bandit)) <= MAX_ACTIONS:
+    if actions is None and not 0 < len(bandit.catalog.entries) <= MAX_ACTIONS:
         raise ValueError(f"give actions, or store between 1 and {MAX_ACTIONS:,} items to choose from")
     # The holdout's calls are decided too, so that they are checked like any other.
     decision = bandit.choose(actions, request.context, user=request.user, k=request.k, exclude=request.exclude or None)
@@ -88,14 +87,11 @@ def _decide(learner: Learner, request: Rank, event_id: str, spot: int) -> tuple[
 def _first_listed(
     learner: Learner, request: Rank, event_id: str, actions: Any, listed: list[str | int]
 ) -> tuple[Answer, PackedDecision]:
-    shown, items = listed[: request.k], stored_items(learner.bandit)
+    shown, catalog = listed[: request.k], learner.bandit.catalog
     answer = Answer(event_id, shown[0], 1.0, listed, holdout=True)
     if request.k > 1:
         answer.actions, answer.slot_probabilities = shown, [1.0] * len(shown)
     if request.probabilities:
         answer.probabilities = [1.0, *itertools.repeat(0.0, len(listed) - 1)]
-    features = {
-        action: actions[action] if isinstance(actions, dict) else items.get(str(action), (action, None))[1]
-        for action in shown
-    }
+    features = {one: actions[one] if isinstance(actions, dict) else catalog.features_of(one) for one in shown}
     return answer, PackedDecision(shown, pack((request.user, request.context)), pack(features))

@@ -11,7 +11,7 @@ from armwise.features.keys import key_of
 from armwise.service import retention
 from armwise.service.book import Book, Standing, read_standing
 from armwise.service.database import Database, insert_rows
-from armwise.service.designs import Contents, Design, contents_of, revive, stored_items
+from armwise.service.designs import Design, revive
 from armwise.service.errors import Unavailable, report
 from armwise.service.learner import Learner, Progress
 from armwise.service.log import Entry, UserForgotten, read_entries
@@ -19,6 +19,7 @@ from armwise.service.registry import read_graph
 from armwise.service.schema import event_key, snapshot_parts
 from armwise.service.snapshots import Snapshot, drop_stale, load_learner
 from armwise.service.writer import PATIENCE_SECONDS, Writer
+from armwise.storage import Contents
 
 _RETRY_SECONDS = 1
 # Further behind than this many events, learning stops giving way to calls.
@@ -83,10 +84,11 @@ class Replica:
         return await self.until(lambda: self.learner.progress.position >= position, seconds)
 
     async def frozen(self) -> tuple[Progress, Contents]:
+        """A copy of the learner. Learning waits for it; choosing goes on, since it changes no weights."""
         async with self.applying:
             learner = self.learner
             progress = msgspec.msgpack.decode(msgspec.msgpack.encode(learner.progress), type=Progress)
-            return progress, await asyncio.to_thread(contents_of, learner.bandit)
+            return progress, await asyncio.to_thread(lambda: learner.bandit.contents().copy())
 
     async def forget(self, user: str) -> int:
         """Remove a user's events, weights and every snapshot that holds them. Returns the number of events."""
@@ -184,7 +186,7 @@ class Replica:
                     pass
                 bandit, progress.lineage = pupil.bandit, pupil.progress.lineage
             progress.design, progress.epoch = design, epoch + 1
-            if is_wanted() and await self._store(progress, await asyncio.to_thread(contents_of, bandit), publish):
+            if is_wanted() and await self._store(progress, bandit.contents(), publish):
                 await self.until(lambda: not is_wanted(), 600)
             elif not await self.until(lambda: not is_wanted(), _RETRY_SECONDS):
                 progress, contents = await self.frozen()
@@ -192,7 +194,7 @@ class Replica:
     async def _new_pupil(self, design: Design, lineage: int) -> Learner:
         bandit = await asyncio.to_thread(design.build, await self._writer.read(read_graph, self.id))
         # The entries that stored these may have been pruned.
-        items = dict(stored_items(self.learner.bandit).values())
+        items = self.learner.bandit.items
         if items:
             await asyncio.to_thread(bandit.set_items, items)
         return Learner(bandit, Progress(self.learner.progress.settings, design, lineage=lineage))

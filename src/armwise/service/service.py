@@ -15,7 +15,7 @@ from armwise.policies import as_policy
 from armwise.service import intake, registry
 from armwise.service.book import TICK_SECONDS, Book, Standing, read_standing, read_standings
 from armwise.service.database import Database
-from armwise.service.designs import Design, check_items, contents_of, revive, stored_items, warm_up
+from armwise.service.designs import Design, revive, try_items, warm_up
 from armwise.service.errors import Refusal, Unavailable, no_such_bandit, report
 from armwise.service.learner import Progress
 from armwise.service.log import Change, ItemsRemoved, ItemsStored
@@ -158,7 +158,8 @@ class Service:
     async def store_items(self, name: str, items: Actions) -> Status:
         given = offered(items)
         features = given if isinstance(given, dict) else dict.fromkeys(given)
-        await asyncio.to_thread(check_items, (await self.replica(name)).learner.bandit, features)
+        bandit = (await self.replica(name)).learner.bandit
+        bandit.engine.encoder.names.check_fits(await asyncio.to_thread(try_items, bandit, features))
         return await self._log(name, ItemsStored(features))
 
     async def remove_items(self, name: str, ids: list[str]) -> Status:
@@ -167,7 +168,7 @@ class Service:
     async def model_file(self, name: str) -> bytes:
         await self.status(name)
         _, contents = await (await self.replica(name)).frozen()
-        return await asyncio.to_thread(model_bytes, *contents)
+        return await asyncio.to_thread(model_bytes, contents)
 
     async def delete(self, name: str) -> None:
         if name == DEFAULT:
@@ -199,7 +200,7 @@ class Service:
                 late=standing.late,
                 duplicate=standing.duplicate,
                 unknown=standing.unknown,
-                items=len(stored_items(bandit)),
+                items=len(bandit.catalog.entries),
                 log_position=progress.position,
             )
 
@@ -208,7 +209,7 @@ class Service:
 
     async def _create(self, name: str, settings: Settings, graph: Any) -> None:
         design = Design.of(settings, 0)
-        first = await asyncio.to_thread(lambda: Snapshot(Progress(settings, design), contents_of(design.build(graph))))
+        first = await asyncio.to_thread(lambda: Snapshot(Progress(settings, design), design.build(graph).contents()))
         await self.writer.write(registry.create, name, settings, graph, first)
 
     async def _start_from(self, name: str, path: Path) -> None:
@@ -229,7 +230,7 @@ class Service:
             categorical=tuple(trained.engine.encoder.categorical_names),
         )
         design = Design.of(settings, 0)
-        first = Snapshot(Progress(settings, design), contents_of(revive(contents_of(trained), design.floored_policy())))
+        first = Snapshot(Progress(settings, design), revive(trained.contents(), design.floored_policy()).contents())
         await asyncio.to_thread(self.writer.database.write, registry.create, name, settings, None, first, origin)
 
     def _load(self, standing: Standing) -> asyncio.Task[None]:

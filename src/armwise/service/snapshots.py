@@ -9,11 +9,11 @@ from sqlalchemy import Connection
 
 from armwise.service.book import Book
 from armwise.service.database import Database, insert_rows
-from armwise.service.designs import Contents, revive
+from armwise.service.designs import revive
 from armwise.service.errors import Unavailable
 from armwise.service.learner import Learner, Progress
 from armwise.service.schema import snapshot_parts, snapshots
-from armwise.storage import model_bytes, model_from_bytes
+from armwise.storage import Contents, model_bytes, model_from_bytes
 
 _PART_BYTES = 1 << 19
 _KEPT = 2
@@ -22,7 +22,7 @@ _KEPT = 2
 class Snapshot:
     def __init__(self, progress: Progress, contents: Contents) -> None:
         self.token, self.position, self.epoch = uuid.uuid4().hex, progress.position, progress.epoch
-        self._progress, self._model = msgspec.msgpack.encode(progress), model_bytes(*contents)
+        self._progress, self._model = msgspec.msgpack.encode(progress), model_bytes(contents)
         self._starts = range(0, len(self._model), _PART_BYTES)
 
     def parts(self, bandit: int) -> Iterator[tuple[str, int, int, int, bytes]]:
