@@ -19,7 +19,7 @@ from armwise.checks import whole_number
 from armwise.compiled.arrays import Floats, Floats2
 from armwise.compiled.kernel import unchecked
 from armwise.contents import capture, policy_of, revive
-from armwise.decision import Decision
+from armwise.decision import Decision, PackedDecision
 from armwise.engine.batches import reward_error
 from armwise.engine.catalog import Catalog, plain_id
 from armwise.engine.core import Engine
@@ -171,6 +171,18 @@ class Bandit:
             ):
                 raise _learned_twice(decision)
             decision._pupil = self._identity
+
+    def learn_packed(self, decision: PackedDecision, rewards: list[float], number: int) -> None:
+        """Learn a stored decision, with a reward for each slot. With the number 0, it is learned as if observed."""
+        for reward in rewards:
+            if reward != 0.0:
+                self.checked_reward(reward)
+        with self._lock:
+            if self._members > 1 and number:
+                self._lesson.advice = np.frombuffer(decision.advice).reshape(len(rewards), -1).copy()
+            if len(rewards) > 1:
+                self._lesson.slate_rewards = np.array(rewards)
+            self._teach(decision.situation, decision.shown, decision.actions, rewards[0], NO_SLOT, number)
 
     def observe(
         self,

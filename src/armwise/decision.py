@@ -46,22 +46,12 @@ class _Record(msgspec.Struct, omit_defaults=True):
 
 
 class PackedDecision(msgspec.Struct, array_like=True, gc=False):
-    """Only what `learn` needs of a decision: far smaller and quicker to make than its JSON."""
+    """Only what learning needs of a decision: far smaller and quicker to make than its JSON."""
 
     actions: list[ActionId]
     situation: bytes
     shown: bytes
     advice: bytes = b""
-
-    def unpacked(self, number: int, members: int) -> "Decision":
-        """A decision that is good for `learn` alone. With the number 0, it is learned as if it had been observed."""
-        decision = _Unpacked.__new__(_Unpacked)
-        decision.actions, decision._situation, decision._shown = self.actions, self.situation, self.shown
-        decision._number, decision._pupil = number, 0
-        if members > 1:
-            shape = len(self.actions), MEMBER_CHANCES + members
-            decision._notes = np.frombuffer(self.advice).reshape(shape).copy() if number else np.zeros(shape)
-        return decision
 
 
 class Decision:
@@ -186,15 +176,6 @@ class Decision:
         values = np.empty(len(self._ids))
         _entry(reader)(self._plan, self._notes, _workspace(), values)
         return values
-
-
-class _Unpacked(Decision):
-    """Its notes are its advice."""
-
-    __slots__ = ()
-
-    def _lesson_advice(self, *, with_chances: bool) -> Floats2:
-        return self._notes
 
 
 class _Restored(Decision):

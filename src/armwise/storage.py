@@ -2,13 +2,14 @@
 
 import copy
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import load, save, save_file
+from safetensors.numpy import load, save_file
 from zlib_ng.zlib_ng import crc32
 
 from armwise.files import replacing
@@ -62,9 +63,22 @@ def read_model(path: str | os.PathLike[str]) -> Contents:
     return _checked(metadata, arrays, path)
 
 
-def model_bytes(contents: Contents) -> bytes:
-    """What `write_model` would put in the file."""
-    return save(contents.arrays, _metadata(*contents))
+def model_parts(contents: Contents, part_bytes: int) -> Iterator[bytearray]:
+    """A model file in parts. safetensors' own writer to memory would copy it whole while holding the GIL."""
+    header: dict[str, Any] = {"__metadata__": _metadata(*contents)}
+    size = 0
+    for name, array in contents.arrays.items():
+        kind = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        header[name] = {"dtype": kind, "shape": array.shape, "data_offsets": (size, size := size + array.nbytes)}
+    text = msgspec.json.encode(header)
+    part = bytearray(len(text).to_bytes(8, "little") + text)
+    for data in map(_bytes_of, contents.arrays.values()):
+        for start in range(0, len(data), part_bytes):
+            if len(part) >= part_bytes // 2:
+                yield part
+                part = bytearray()
+            part += data[start : start + part_bytes]
+    yield part
 
 
 def model_from_bytes(data: bytes, source: str) -> Contents:
@@ -106,5 +120,9 @@ def _checksum(text: str, arrays: Arrays) -> str:
     checksum = crc32(text.encode())
     for name, array in sorted(arrays.items()):
         checksum = crc32(f"{name}{array.dtype}{array.shape}".encode(), checksum)
-        checksum = crc32(array.reshape(-1).view("uint8").data, checksum)
+        checksum = crc32(_bytes_of(array), checksum)
     return f"{checksum:08x}"
+
+
+def _bytes_of(array: NDArray[Any]) -> memoryview:
+    return array.reshape(-1).view("uint8").data

@@ -12,5 +12,5 @@ def test_a_packed_decision_teaches_what_the_whole_one_does(policy, k):
         decision = bandit.choose(**visit, k=k)
         rewards = {action: clicks[action] for action in decision.actions}
         bandit.learn(decision, rewards)
-        twin.learn(decision.packed().unpacked(number, len(twin.policy.members())), rewards)
+        twin.learn_packed(decision.packed(), list(rewards.values()), number)
     assert weights(twin) == weights(bandit)

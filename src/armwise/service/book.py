@@ -3,16 +3,16 @@
 import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import msgspec
-import sqlalchemy as sql
 from sqlalchemy import Connection
 
-from armwise.service.database import Now, insert_rows
+from armwise.service.database import insert_rows, run
 from armwise.service.errors import Refusal
 from armwise.service.log import Change, Ended
 from armwise.service.messages import Settings
-from armwise.service.schema import bandits, event_key, events, log
+from armwise.service.schema import bandits, event_key, log
 
 TICK_SECONDS = 0.2
 # The most that waits advance between two transactions. A longer gap is downtime or a clock jump.
@@ -52,29 +52,16 @@ def _unpacked(settings: bytes) -> Settings:
     return msgspec.msgpack.decode(settings, type=Settings)
 
 
-_THIS = bandits.c.id == sql.bindparam("bandit")
-_ALL = sql.select(bandits).order_by(bandits.c.id)
-_ONE = sql.select(bandits).where(_THIS)
-_LOCK = sql.select(bandits, Now()).where(_THIS).with_for_update()
-_UPDATE = bandits.update().where(_THIS)
 _COLUMNS = [column.name for column in bandits.columns]
-_FIRST_WAITING = (
-    sql.select(events.c.key)
-    .where(events.c.key.between(sql.bindparam("low"), sql.bindparam("high")), events.c.clock > sql.bindparam("born"))
-    .order_by(events.c.key)
-    .limit(1)
-)
+_FIRST_WAITING = "SELECT key FROM armwise_events WHERE key BETWEEN ? AND ? AND clock > ? ORDER BY key LIMIT 1"
 
 
 def read_standings(connection: Connection) -> list[Standing]:
-    return [Standing(*row) for row in connection.execute(_ALL)]
+    return [Standing(*row) for row in run(connection, "SELECT * FROM armwise_bandits ORDER BY id")]
 
 
 def read_standing(connection: Connection, bandit: int) -> Standing:
-    row = connection.execute(_ONE, {"bandit": bandit}).first()
-    if row is None:
-        raise _deleted()
-    return Standing(*row)
+    return Standing(*_only(run(connection, "SELECT * FROM armwise_bandits WHERE id = ?", bandit)))
 
 
 class Book(Standing, kw_only=True):
@@ -92,9 +79,9 @@ class Book(Standing, kw_only=True):
         """End the events whose wait is over, in the order of their decisions, whether rewarded or not."""
         settings, offset = self.settings, event_key(self.id, 0)
         last = min(self.decisions, self.closed + _EVENTS_A_TICK)
-        span = {"low": offset + self.closed + 1, "high": offset + last}
-        waiting = self.connection.scalar(_FIRST_WAITING, span | {"born": self.clock - settings.reward_wait_seconds})
-        last = last if waiting is None else waiting - offset - 1
+        born = self.clock - settings.reward_wait_seconds
+        for (waiting,) in run(self.connection, _FIRST_WAITING, offset + self.closed + 1, offset + last, born):
+            last = waiting - offset - 1
         while self.closed < last:
             first, self.closed = self.closed + 1, min(last, self.closed + _EVENTS_AN_ENTRY)
             self.append(Ended(first, self.closed, settings.default_reward))
@@ -102,10 +89,8 @@ class Book(Standing, kw_only=True):
 
 @contextmanager
 def locked(connection: Connection, bandit: int, *, clock_runs: bool = False) -> Iterator[Book]:
-    row = connection.execute(_LOCK, {"bandit": bandit}).first()
-    if row is None:
-        raise _deleted()
-    *before, now = row
+    # The time is the database's, so that replicas' own clocks never matter.
+    *before, now = _only(run(connection, "SELECT *, {now} FROM armwise_bandits WHERE id = ? {for_update}", bandit))
     book = Book(*before, connection=connection)
     if clock_runs:
         book.clock += min(max(now - book.stamped, 0.0), _LONGEST_STEP)
@@ -114,8 +99,15 @@ def locked(connection: Connection, bandit: int, *, clock_runs: bool = False) -> 
     after = msgspec.structs.astuple(book)
     changed = {name: new for name, old, new in zip(_COLUMNS, before, after, strict=False) if new != old}
     if changed:
-        connection.execute(_UPDATE, changed | {"bandit": bandit})
+        run(
+            connection,
+            f"UPDATE armwise_bandits SET {' = ?, '.join(changed)} = ? WHERE id = ?",
+            *changed.values(),
+            bandit,
+        )
 
 
-def _deleted() -> Refusal:
-    return Refusal(404, "this bandit has been deleted")
+def _only(rows: list[Any]) -> Any:
+    if not rows:
+        raise Refusal(404, "this bandit has been deleted")
+    return rows[0]

@@ -10,36 +10,20 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sql
 from sqlalchemy import Connection
-from sqlalchemy.ext.compiler import compiles
-from sqlalchemy.sql.functions import FunctionElement
 
 from armwise.service import schema
 from armwise.service.errors import Unavailable
 
 FILE_NAME = "armwise.db"
 _ROWS_A_STATEMENT = 100
+_VALUES_A_QUERY = 1_000
+_NOW = {"sqlite": "(julianday('now') - 2440587.5) * 86400.0", "postgresql": "date_part('epoch', clock_timestamp())"}
 _CREATION_LOCK = 0x61726D77
 _SQLITE_SETTINGS = ("page_size=8192", "journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "secure_delete=ON")
-_SQLITE_SIZES = ("cache_size=-32000", "journal_size_limit=64000000")
+# Calls wait while the write-ahead file is copied back, so that is done 2 MB at a time.
+_SQLITE_SIZES = ("cache_size=-32000", "journal_size_limit=64000000", "wal_autocheckpoint=256")
 _POSTGRES_PATIENCE = {"connect_timeout": 3, "keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 10_000}
 Result = TypeVar("Result")
-
-
-class Now(FunctionElement[float]):
-    """The database's Unix time, so that replicas' own clocks never matter."""
-
-    type = sql.Double()
-    inherit_cache = True
-
-
-@compiles(Now, "sqlite")
-def _sqlite_now(*_: Any, **__: Any) -> str:
-    return "(julianday('now') - 2440587.5) * 86400.0"
-
-
-@compiles(Now, "postgresql")
-def _postgres_now(*_: Any, **__: Any) -> str:
-    return "date_part('epoch', clock_timestamp())"
 
 
 class Database:
@@ -59,23 +43,21 @@ class Database:
         """Run `work(connection, *arguments)` on one consistent view."""
         with self._connected() as connection:
             begin = "BEGIN" if self._is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
-            connection.exec_driver_sql(begin)
+            run(connection, begin)
             return work(connection, *arguments)
 
     def write(self, work: Callable[..., Result], *arguments: Any) -> Result:
         """Run `work(connection, *arguments)` in a transaction, which is on disk when this returns."""
         with self._connected() as connection:
             if self._is_sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-            result = work(connection, *arguments)
-            connection.commit()
-            return result
+                run(connection, "BEGIN IMMEDIATE")
+            return work(connection, *arguments)
 
     def scrub(self) -> None:
         """Empty SQLite's write-ahead file, where deleted rows linger."""
         if self._is_sqlite:
             with self._connected() as connection:
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+                run(connection, "PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         self._engine.dispose()
@@ -85,9 +67,11 @@ class Database:
     @contextmanager
     def _connected(self) -> Iterator[Connection]:
         try:
-            with self._engine.connect() as connection:
+            with self._engine.begin() as connection:
                 yield connection
-        except sql.exc.SQLAlchemyError as error:
+        except (sql.exc.SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error) as error:
+            # If the database has restarted, the idle connections are broken too.
+            self._engine.dispose()
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
             raise Unavailable(f"the database failed ({cause:.200})") from error
 
@@ -111,18 +95,46 @@ class Database:
         return engine
 
 
+def run(connection: Connection, statement: str, *values: Any) -> list[Any]:
+    """Run SQL on the driver's own connection, for the statements of every call: SQLAlchemy would triple their cost.
+
+    Write `?` for each value, `{now}` for the database's Unix time and `{for_update}` to lock the rows that are read.
+    """
+    driver: Any = connection.connection.driver_connection
+    cursor = driver.execute(_spelled(statement, connection.dialect.name), values)
+    return cursor.fetchall() if cursor.description else []
+
+
+def run_for_each(connection: Connection, statement: str, listed: Sequence[Any], *values: Any) -> list[Any]:
+    """`run` a statement that has `IN (...)` after its other values, for a list of any length."""
+    rows = []
+    for start in range(0, len(listed), _VALUES_A_QUERY):
+        some = listed[start : start + _VALUES_A_QUERY]
+        rows += run(connection, statement.replace("(...)", _marks(len(some))), *values, *some)
+    return rows
+
+
 def insert_rows(connection: Connection, table: sql.Table, rows: Sequence[tuple[Any, ...]]) -> None:
     """Insert whole rows, many to a statement: SQLite's driver would give up the GIL for each of them."""
     for start in range(0, len(rows), _ROWS_A_STATEMENT):
         some = rows[start : start + _ROWS_A_STATEMENT]
-        statement = _insert_text(table, len(some), "?" if connection.dialect.paramstyle == "qmark" else "%s")
-        connection.exec_driver_sql(statement, tuple(itertools.chain.from_iterable(some)))
+        run(connection, _insertion(table, len(some)), *itertools.chain.from_iterable(some))
+
+
+@functools.lru_cache(4096)
+def _spelled(statement: str, dialect: str) -> str:
+    if dialect == "sqlite":
+        return statement.format(now=_NOW[dialect], for_update="")
+    return statement.format(now=_NOW[dialect], for_update="FOR UPDATE").replace("?", "%s")
 
 
 @functools.cache
-def _insert_text(table: sql.Table, rows: int, mark: str) -> str:
-    row = f"({','.join([mark] * len(table.columns))})"
-    return f"INSERT INTO {table.name} VALUES {','.join([row] * rows)}"
+def _insertion(table: sql.Table, rows: int) -> str:
+    return f"INSERT INTO {table.name} VALUES {','.join([_marks(len(table.columns))] * rows)}"
+
+
+def _marks(count: int) -> str:
+    return f"({','.join('?' * count)})"
 
 
 def _lock_folder(folder: Path) -> sqlite3.Connection:

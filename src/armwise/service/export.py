@@ -14,7 +14,6 @@ from armwise.service.book import read_standings
 from armwise.service.database import Database
 from armwise.service.log import Ended, Entry, read_entries, rewards_by_slot
 from armwise.service.messages import Answer, Rank, decode, offered
-from armwise.service.schema import events
 
 _COLUMNS: dict[str, Any] = {
     "event_id": pl.String,
@@ -42,7 +41,7 @@ def export(location: Path | str, name: str, path: Path, holdout: bool, progress:
 
         def pages() -> Iterator[pl.DataFrame]:
             position = 0
-            while entries := database.read(read_entries, bandit, position, head, events.c.request, events.c.answer):
+            while entries := database.read(read_entries, bandit, position, head, "request, answer"):
                 position = entries[-1].position
                 progress(position / head)
                 yield _frame([row for entry in entries for row in _rows(entry, holdout)])
@@ -53,7 +52,7 @@ def export(location: Path | str, name: str, path: Path, holdout: bool, progress:
 
 def _rows(entry: Entry, holdout: bool) -> Iterator[Row]:
     default = entry.change.default_reward if isinstance(entry.change, Ended) else None
-    for key, time, _, asked, answered in entry.events:
+    for key, time, asked, answered in entry.events:
         answer = decode(answered, Answer)
         shown = answer.actions or [answer.action]
         rewards = rewards_by_slot(entry.rewards.get(key), len(shown), default)

@@ -2,31 +2,28 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
-import sqlalchemy as sql
 
 from armwise.engine.batches import check_rewards
 from armwise.policies import as_policy
 from armwise.service.book import Book
-from armwise.service.database import insert_rows
+from armwise.service.database import insert_rows, run, run_for_each
 from armwise.service.errors import Refusal
 from armwise.service.log import decode_lesson
 from armwise.service.messages import MAX_REWARDS, Outcome, Rank, Reward, decode
 from armwise.service.schema import event_key, events, held_rewards, rewards
 
-_IDS_A_QUERY = 1_000
-_IDS: sql.BindParameter[Any] = sql.bindparam("ids", expanding=True)
-_NAMED = (events.c.bandit == sql.bindparam("owner"), events.c.event_id.in_(_IDS))
-_HELD_FOR = (held_rewards.c.bandit == sql.bindparam("owner"), held_rewards.c.event_id.in_(_IDS))
-_ANSWERS = sql.select(events.c.event_id, events.c.request, events.c.answer).where(*_NAMED)
-_LESSONS = sql.select(events.c.event_id, events.c.key, events.c.lesson).where(*_NAMED)
-_STATES = sql.select(events.c.key, events.c.active).where(*_NAMED)
-_HELD = sql.select(held_rewards).where(*_HELD_FOR).order_by(held_rewards.c.turn)
-_EARNED = sql.select(rewards).where(rewards.c.event.in_(_IDS))
+_NAMED = "WHERE bandit = ? AND event_id IN (...)"
+_ANSWERS = f"SELECT event_id, request, answer FROM armwise_events {_NAMED}"
+_LESSONS = f"SELECT event_id, key, lesson FROM armwise_events {_NAMED}"
+_STATES = f"SELECT key, active FROM armwise_events {_NAMED}"
+_HELD = f"SELECT event_id, turn, reward FROM armwise_held_rewards {_NAMED} ORDER BY turn"
+_EARNED = "SELECT * FROM armwise_rewards WHERE event IN (...)"
+_decode_reward = msgspec.msgpack.Decoder(Reward).decode
 
 
 class Draft(msgspec.Struct, gc=False):
@@ -68,9 +65,21 @@ def take_decisions(book: Book, calls: Sequence[list[Draft]]) -> list[list[bytes]
             for draft in fresh[before:]:
                 known.pop(draft.event_id, None)
             del fresh[before:]
-    bandit, clock, now = book.id, book.clock, book.stamped
+    # SQLite's driver binds a bytearray directly, but looks for an adapter for bytes.
+    bandit, clock, now, blob = book.id, book.clock, book.stamped, bytearray
     rows = [
-        (key, bandit, clock, now, one.event_id, one.user, one.active, one.lesson, one.answer, one.request)
+        (
+            key,
+            bandit,
+            clock,
+            now,
+            one.event_id,
+            one.user,
+            one.active,
+            blob(one.lesson),
+            blob(one.answer),
+            blob(one.request),
+        )
         for key, one in enumerate(fresh, event_key(bandit, book.decisions + 1))
     ]
     insert_rows(book.connection, events, rows)
@@ -94,7 +103,7 @@ def activate(book: Book, event_id: str) -> Outcome:
             return "duplicate"
         if key <= event_key(book.id, book.closed):
             return "late"
-        book.connection.execute(events.update().where(events.c.key == key).values(active=True))
+        run(book.connection, "UPDATE armwise_events SET active = TRUE WHERE key = ?", key)
         return "accepted"
     raise Refusal(404, f"there is no event {event_id!r}: rank before you activate")
 
@@ -104,9 +113,8 @@ def is_clicks_only(policy: str) -> bool:
     return as_policy(policy).clicks_only
 
 
-def _look_up(book: Book, query: Any, ids: Sequence[Any]) -> Iterator[Any]:
-    for start in range(0, len(ids), _IDS_A_QUERY):
-        yield from book.connection.execute(query, {"owner": book.id, "ids": ids[start : start + _IDS_A_QUERY]}).all()
+def _look_up(book: Book, statement: str, event_ids: list[str]) -> list[Any]:
+    return run_for_each(book.connection, statement, event_ids, book.id)
 
 
 def _answer(draft: Draft, known: dict[str, tuple[bytes, bytes]], fresh: list[Draft]) -> bytes:
@@ -125,15 +133,13 @@ def _answer(draft: Draft, known: dict[str, tuple[bytes, bytes]], fresh: list[Dra
 
 def _release_held(book: Book, event_ids: list[str]) -> None:
     """Join the rewards that came before their decisions. One that does not fit stays counted as unknown."""
-    held = [msgspec.msgpack.decode(row.reward, type=Reward) for row in _look_up(book, _HELD, event_ids)]
+    held = [_decode_reward(reward) for _, _, reward in _look_up(book, _HELD, event_ids)]
     if held:
         ids = [reward.event_id for reward in held]
         join = _Join(book, ids)
         book.unknown -= sum(isinstance(join.take([reward]), list) for reward in held)
         join.store()
-        for start in range(0, len(ids), _IDS_A_QUERY):
-            some = {"owner": book.id, "ids": ids[start : start + _IDS_A_QUERY]}
-            book.connection.execute(held_rewards.delete().where(*_HELD_FOR), some)
+        run_for_each(book.connection, f"DELETE FROM armwise_held_rewards {_NAMED}", ids, book.id)
 
 
 class _Join:
@@ -146,11 +152,11 @@ class _Join:
             for event_id, key, lesson in _look_up(book, _LESSONS, ids)
         }
         self.earned: dict[int, list[_Earned]] = defaultdict(list)
-        for row in _look_up(book, _EARNED, [key for key, _ in self.events.values()]):
-            self.earned[row.event].append(_Earned(*row))
+        for row in map(_Earned._make, run_for_each(book.connection, _EARNED, [key for key, _ in self.events.values()])):
+            self.earned[row.event].append(row)
         self.held: dict[str, dict[int, Reward]] = defaultdict(dict)
-        for row in _look_up(book, _HELD, [event_id for event_id in ids if event_id not in self.events]):
-            self.held[row.event_id][row.turn] = msgspec.msgpack.decode(row.reward, type=Reward)
+        for event_id, turn, reward in _look_up(book, _HELD, [one for one in ids if one not in self.events]):
+            self.held[event_id][turn] = _decode_reward(reward)
         self.new_earned: list[_Earned] = []
         self.new_held: list[tuple[int, str, int, float, bytes]] = []
 

@@ -43,7 +43,6 @@ class Progress(msgspec.Struct):
 class Learner:
     def __init__(self, bandit: Bandit, progress: Progress) -> None:
         self.bandit, self.progress = bandit, progress
-        self._members = len(bandit.policy.members())
 
     def apply(self, entries: list[Entry]) -> None:
         for entry in entries:
@@ -75,16 +74,14 @@ class Learner:
         progress.position = entry.position
 
     def _learn(self, entry: Entry, start: int, default: float | None) -> None:
-        tally, lineage, learn = self.progress.tally, self.progress.lineage, self.bandit.learn
+        tally, lineage, learn = self.progress.tally, self.progress.lineage, self.bandit.learn_packed
         for key, time, packed in entry.events[start : start + _EVENTS_A_STEP]:
             try:
                 lesson, earned = decode_lesson(packed), entry.rewards.get(key)
-                actions = lesson.decision.actions
-                rewards = rewards_by_slot(earned, len(actions), default)
+                rewards = rewards_by_slot(earned, len(lesson.decision.actions), default)
                 if rewards is None:
                     continue
-                decision = lesson.decision.unpacked(key if lesson.lineage == lineage else 0, self._members)
-                learn(decision, rewards[0] if len(rewards) == 1 else dict(zip(actions, rewards, strict=True)))
+                learn(lesson.decision, rewards, key if lesson.lineage == lineage else 0)
             except Exception as error:
                 report("an event cannot be learned", error)
                 tally.unlearnable += 1

@@ -4,13 +4,13 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 import msgspec
-import sqlalchemy as sql
 from msgspec import Struct
 from sqlalchemy import Connection
 
 from armwise.decision import PackedDecision
+from armwise.service.database import run
 from armwise.service.messages import Settings
-from armwise.service.schema import event_key, events, log, rewards
+from armwise.service.schema import event_key
 
 _PAGE_ENTRIES = 50
 _PAGE_EVENTS = 2_000
@@ -64,7 +64,7 @@ _decode_change = msgspec.msgpack.Decoder(Change).decode
 class Entry(NamedTuple):
     position: int
     change: Change
-    events: list[Any]  # rows of key, time, lesson and any further columns; without deleted and inactive events
+    events: list[Any]  # rows of key, time and the columns asked for; without deleted and inactive events
     rewards: dict[int, dict[int, float]]  # by event key, then slot
 
 
@@ -76,34 +76,25 @@ def rewards_by_slot(earned: dict[int, float] | None, slots: int, default: float 
 
 
 _ENTRIES = (
-    sql.select(log.c.position, log.c.change)
-    .where(log.c.bandit == sql.bindparam("bandit"), log.c.position.between(sql.bindparam("low"), sql.bindparam("high")))
-    .order_by(log.c.position)
-    .limit(_PAGE_ENTRIES)
+    "SELECT position, change FROM armwise_log WHERE bandit = ? AND position BETWEEN ? AND ? ORDER BY position LIMIT ?"
 )
-_EVENTS = (
-    sql.select(events.c.key, events.c.time, events.c.lesson)
-    .where(events.c.key.between(sql.bindparam("low"), sql.bindparam("high")), events.c.active)
-    .order_by(events.c.key)
-)
+_EVENTS = "SELECT key, time, {} FROM armwise_events WHERE key BETWEEN ? AND ? AND active ORDER BY key"
 _REWARDS = (
-    sql.select(rewards.c.event, rewards.c.slot, rewards.c.amount)
-    .where(rewards.c.event.between(sql.bindparam("low"), sql.bindparam("high")), ~rewards.c.late)
-    .order_by(rewards.c.event, rewards.c.turn)
+    "SELECT event, slot, amount FROM armwise_rewards WHERE event BETWEEN ? AND ? AND NOT late ORDER BY event, turn"
 )
 
 
-def read_entries(connection: Connection, bandit: int, after: int, until: int, *columns: Any) -> list[Entry]:
+def read_entries(connection: Connection, bandit: int, after: int, until: int, columns: str = "lesson") -> list[Entry]:
     """The next page of stored entries, with their events and rewards."""
     entries, read = [], 0
-    for position, packed in connection.execute(_ENTRIES, {"bandit": bandit, "low": after + 1, "high": until}).all():
+    for position, packed in run(connection, _ENTRIES, bandit, after + 1, until, _PAGE_ENTRIES):
         change = _decode_change(packed)
         rows: list[Any] = []
         earned: dict[int, dict[int, float]] = defaultdict(dict)
         if isinstance(change, Ended):
-            span = {"low": event_key(bandit, change.first), "high": event_key(bandit, change.last)}
-            rows += connection.execute(_EVENTS.add_columns(*columns) if columns else _EVENTS, span).all()
-            for key, slot, amount in connection.execute(_REWARDS, span).all():
+            span = event_key(bandit, change.first), event_key(bandit, change.last)
+            rows = run(connection, _EVENTS.format(columns), *span)
+            for key, slot, amount in run(connection, _REWARDS, *span):
                 earned[key][slot] = earned[key].get(slot, 0.0) + amount
         entries.append(Entry(position, change, rows, earned))
         read += len(rows)

@@ -17,7 +17,7 @@ from armwise.service.learner import Learner, Progress
 from armwise.service.log import Entry, UserForgotten, read_entries
 from armwise.service.registry import read_graph
 from armwise.service.schema import event_key, snapshot_parts
-from armwise.service.snapshots import Snapshot, drop_stale, load_learner
+from armwise.service.snapshots import Snapshot, drop_stale, load_learner, sweep_part
 from armwise.service.writer import PATIENCE_SECONDS, Writer
 from armwise.storage import Contents
 
@@ -114,6 +114,7 @@ class Replica:
 
         if not (await self.reach(position) and await self._store(*await self.frozen(), erase)):
             raise Unavailable("the model is busy, so the user is not yet deleted")
+        await self._sweep()
         await writer.scrub()
         return len(keys)
 
@@ -158,6 +159,11 @@ class Replica:
         if self.standing.unknown:
             await self._writer.change(self.id, retention.drop_unclaimed)
         while not self.is_training and await self._writer.change(self.id, retention.prune):
+            pass
+        await self._sweep()
+
+    async def _sweep(self) -> None:
+        while await self._writer.change(self.id, sweep_part):
             pass
 
     async def _retrain(self) -> None:
@@ -205,9 +211,10 @@ class Replica:
         return bool(entries)
 
     async def _store(self, progress: Progress, contents: Contents, finish: Callable[[Book, Snapshot], bool]) -> bool:
-        snapshot = await asyncio.to_thread(Snapshot, progress, contents)
+        snapshot = Snapshot(progress, contents)
+        parts = snapshot.parts(self.id)
         try:
-            for part in snapshot.parts(self.id):
+            while part := await asyncio.to_thread(next, parts, None):
                 await self._writer.write(insert_rows, snapshot_parts, [part])
         except Unavailable:
             await self._writer.write(snapshot.abandon)

@@ -6,6 +6,7 @@ import sqlalchemy as sql
 from sqlalchemy import Connection
 
 from armwise.service.book import Book
+from armwise.service.database import run_for_each
 from armwise.service.schema import event_key, events, held_rewards, log, rewards
 from armwise.service.snapshots import drop_stale
 
@@ -50,7 +51,5 @@ def find_user(connection: Connection, bandit: int, user: str, after: int) -> Seq
 
 
 def erase_events(connection: Connection, keys: list[int]) -> None:
-    for start in range(0, len(keys), _ROWS_A_STEP):
-        some = keys[start : start + _ROWS_A_STEP]
-        connection.execute(events.delete().where(events.c.key.in_(some)))
-        connection.execute(rewards.delete().where(rewards.c.event.in_(some)))
+    run_for_each(connection, "DELETE FROM armwise_events WHERE key IN (...)", keys)
+    run_for_each(connection, "DELETE FROM armwise_rewards WHERE event IN (...)", keys)

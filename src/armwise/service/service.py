@@ -22,9 +22,9 @@ from armwise.service.log import Change, ItemsRemoved, ItemsStored
 from armwise.service.messages import Actions, Outcome, Rank, Reward, Settings, SettingsChange, Status, decode, offered
 from armwise.service.ranking import draft
 from armwise.service.replica import Replica, rebuild
-from armwise.service.snapshots import Snapshot
+from armwise.service.snapshots import PART_BYTES, Snapshot
 from armwise.service.writer import Writer
-from armwise.storage import model_bytes
+from armwise.storage import model_parts
 
 DEFAULT = "default"
 _DECISIONS_A_STEP = 100
@@ -168,7 +168,7 @@ class Service:
     async def model_file(self, name: str) -> bytes:
         await self.status(name)
         _, contents = await (await self.replica(name)).frozen()
-        return await asyncio.to_thread(model_bytes, contents)
+        return await asyncio.to_thread(b"".join, model_parts(contents, PART_BYTES))
 
     async def delete(self, name: str) -> None:
         if name == DEFAULT:

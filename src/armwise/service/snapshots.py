@@ -1,4 +1,4 @@
-"""Learners saved in the database. They go in by parts, so that a large one never holds up other calls."""
+"""Learners saved in the database. They come and go by parts, so that a large one never holds up other calls."""
 
 import uuid
 from collections.abc import Iterator
@@ -13,26 +13,27 @@ from armwise.service.designs import revive
 from armwise.service.errors import Unavailable
 from armwise.service.learner import Learner, Progress
 from armwise.service.schema import snapshot_parts, snapshots
-from armwise.storage import Contents, model_bytes, model_from_bytes
+from armwise.storage import Contents, model_from_bytes, model_parts
 
-_PART_BYTES = 1 << 19
+PART_BYTES = 1 << 19
 _KEPT = 2
 
 
 class Snapshot:
     def __init__(self, progress: Progress, contents: Contents) -> None:
         self.token, self.position, self.epoch = uuid.uuid4().hex, progress.position, progress.epoch
-        self._progress, self._model = msgspec.msgpack.encode(progress), model_bytes(contents)
-        self._starts = range(0, len(self._model), _PART_BYTES)
+        self._progress, self._contents, self._count = msgspec.msgpack.encode(progress), contents, 0
 
-    def parts(self, bandit: int) -> Iterator[tuple[str, int, int, int, bytes]]:
-        for part, start in enumerate(self._starts):
-            yield self.token, part, bandit, self.position, self._model[start : start + _PART_BYTES]
+    def parts(self, bandit: int) -> Iterator[tuple[str, int, int, int, bytearray]]:
+        """Rows for the table of parts. Take all of them before `finish`."""
+        for part in model_parts(self._contents, PART_BYTES):
+            yield self.token, self._count, bandit, self.position, part
+            self._count += 1
 
     def finish(self, book: Book, *, replaces_model: bool = False) -> bool:
         """List the snapshot, whose parts are stored. If the log has moved beyond it, drop them and return False."""
         connection, mine = book.connection, snapshot_parts.c.token == self.token
-        is_whole = connection.scalar(sql.select(sql.func.count()).where(mine)) == len(self._starts)
+        is_whole = connection.scalar(sql.select(sql.func.count()).where(mine)) == self._count
         if not is_whole or self.position < book.base or self.epoch != book.epoch + replaces_model:
             self.abandon(connection)
             return False
@@ -49,14 +50,21 @@ class Snapshot:
 
 
 def drop_stale(book: Book) -> None:
-    """Keep the newest snapshots that the log still follows on from, and the parts of any that is on its way in."""
+    """List only the newest snapshots that the log still follows on from. `sweep_part` deletes the others' parts."""
     listed = snapshots.c.bandit == book.id
     usable = sql.select(snapshots.c.token).where(listed, snapshots.c.position >= book.base)
     kept = book.connection.scalars(usable.order_by(snapshots.c.position.desc()).limit(_KEPT)).all()
     book.connection.execute(snapshots.delete().where(listed, snapshots.c.token.not_in(kept)))
-    parts = snapshot_parts.c
-    book.connection.execute(
-        snapshot_parts.delete().where(parts.bandit == book.id, parts.position < book.snapshot, parts.token.not_in(kept))
+
+
+def sweep_part(book: Book) -> bool:
+    """Delete a part of a snapshot that is neither listed nor on its way in. Returns whether there was one."""
+    parts, listed = snapshot_parts.c, sql.select(snapshots.c.token)
+    stale = parts.bandit == book.id, parts.position < book.snapshot, parts.token.not_in(listed)
+    first = sql.select(parts.token, parts.part).where(*stale).limit(1)
+    return (
+        book.connection.execute(snapshot_parts.delete().where(sql.tuple_(parts.token, parts.part).in_(first))).rowcount
+        > 0
     )
 
 
