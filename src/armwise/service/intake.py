@@ -14,7 +14,7 @@ from armwise.service.book import Book
 from armwise.service.database import insert_rows, run, run_for_each
 from armwise.service.errors import Refusal
 from armwise.service.log import decode_lesson
-from armwise.service.messages import MAX_REWARDS, Outcome, Rank, Reward, decode
+from armwise.service.messages import MAX_REWARDS, Blob, Outcome, Rank, Reward, decode
 from armwise.service.schema import event_key, events, held_rewards, rewards
 
 _NAMED = "WHERE bandit = ? AND event_id IN (...)"
@@ -27,15 +27,15 @@ _decode_reward = msgspec.msgpack.Decoder(Reward).decode
 
 
 class Draft(msgspec.Struct, gc=False):
-    """A decision that is not yet stored."""
+    """A decision that is not yet stored. SQLite's driver binds a bytearray far faster than bytes."""
 
     event_id: str
     is_named: bool  # the caller chose the id, so it may be known already
     user: str | None
     active: bool
-    request: bytes
-    lesson: bytes = b""
-    answer: bytes = b""
+    request: bytearray
+    lesson: bytearray = msgspec.field(default_factory=bytearray)
+    answer: bytearray = msgspec.field(default_factory=bytearray)
     fault: str | None = None  # why no decision could be made; a repeated call gets its answer all the same
 
 
@@ -51,10 +51,10 @@ class _Earned(NamedTuple):
     late: bool
 
 
-def take_decisions(book: Book, calls: Sequence[list[Draft]]) -> list[list[bytes] | ValueError]:
+def take_decisions(book: Book, calls: Sequence[list[Draft]]) -> list[list[Blob] | ValueError]:
     named = [draft.event_id for call in calls for draft in call if draft.is_named]
     known = {event_id: (request, answer) for event_id, request, answer in _look_up(book, _ANSWERS, named)}
-    outcomes: list[list[bytes] | ValueError] = []
+    outcomes: list[list[Blob] | ValueError] = []
     fresh: list[Draft] = []
     for call in calls:
         before = len(fresh)
@@ -65,21 +65,9 @@ def take_decisions(book: Book, calls: Sequence[list[Draft]]) -> list[list[bytes]
             for draft in fresh[before:]:
                 known.pop(draft.event_id, None)
             del fresh[before:]
-    # SQLite's driver binds a bytearray directly, but looks for an adapter for bytes.
-    bandit, clock, now, blob = book.id, book.clock, book.stamped, bytearray
+    bandit, clock, now = book.id, book.clock, book.stamped
     rows = [
-        (
-            key,
-            bandit,
-            clock,
-            now,
-            one.event_id,
-            one.user,
-            one.active,
-            blob(one.lesson),
-            blob(one.answer),
-            blob(one.request),
-        )
+        (key, bandit, clock, now, one.event_id, one.user, one.active, one.lesson, one.answer, one.request)
         for key, one in enumerate(fresh, event_key(bandit, book.decisions + 1))
     ]
     insert_rows(book.connection, events, rows)
@@ -117,7 +105,7 @@ def _look_up(book: Book, statement: str, event_ids: list[str]) -> list[Any]:
     return run_for_each(book.connection, statement, event_ids, book.id)
 
 
-def _answer(draft: Draft, known: dict[str, tuple[bytes, bytes]], fresh: list[Draft]) -> bytes:
+def _answer(draft: Draft, known: dict[str, tuple[Blob, Blob]], fresh: list[Draft]) -> Blob:
     if draft.is_named:
         if draft.event_id in known:
             request, answer = known[draft.event_id]

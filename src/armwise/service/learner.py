@@ -75,6 +75,7 @@ class Learner:
 
     def _learn(self, entry: Entry, start: int, default: float | None) -> None:
         tally, lineage, learn = self.progress.tally, self.progress.lineage, self.bandit.learn_packed
+        learned = []
         for key, time, packed in entry.events[start : start + _EVENTS_A_STEP]:
             try:
                 lesson, earned = decode_lesson(packed), entry.rewards.get(key)
@@ -86,6 +87,8 @@ class Learner:
                 report("an event cannot be learned", error)
                 tally.unlearnable += 1
                 continue
-            tally.learned += 1
             tally.defaulted += earned is None
+            learned.append((lesson, time, rewards))
+        tally.learned += len(learned)
+        for lesson, time, rewards in learned:
             tally.add(lesson, time, rewards)

@@ -26,6 +26,7 @@ Id = _Text | _Whole
 Key = Annotated[str, Meta(min_length=1, max_length=MAX_ID, pattern=r"^[^\x00]*$")]
 Amount = Annotated[float, Meta(ge=-1e30, le=1e30)]
 _Share = Annotated[float, Meta(ge=0, le=1)]
+Blob = bytes | bytearray
 Message = TypeVar("Message")
 
 
@@ -144,7 +145,7 @@ class Status(Settings, frozen=True, kw_only=True):
 _decoder: Callable[[Any], msgspec.json.Decoder[Any]] = functools.cache(msgspec.json.Decoder)
 
 
-def decode(body: bytes | msgspec.Raw, kind: type[Message]) -> Message:
+def decode(body: Blob | msgspec.Raw, kind: type[Message]) -> Message:
     try:
         message: Message = _decoder(kind).decode(body)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:

@@ -1,23 +1,25 @@
-"""Turn a rank request into a decision that is ready to store."""
+"""Turn rank requests into decisions that are ready to store."""
 
 import hashlib
-import itertools
 import secrets
 import time
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from itertools import repeat
+from typing import Any, TypeVar
 
 import msgspec
 
-from armwise.decision import PackedDecision
+from armwise.bandit import Bandit
+from armwise.decision import Decision, PackedDecision
 from armwise.features.wire import pack, unpack
 from armwise.service.intake import Draft
 from armwise.service.learner import Learner
 from armwise.service.log import HOLDOUT, Lesson
-from armwise.service.messages import MAX_ACTIONS, MAX_FEATURES, Answer, Rank, offered
+from armwise.service.messages import MAX_ACTIONS, MAX_FEATURES, Answer, Rank, decode, offered
 from armwise.service.tally import GROUPS
 
-_to_json, _to_msgpack = msgspec.json.Encoder().encode, msgspec.msgpack.Encoder().encode
+Result = TypeVar("Result")
+_to_json, _to_msgpack = msgspec.json.Encoder().encode_into, msgspec.msgpack.Encoder().encode_into
 
 
 def _event_ids() -> Iterator[str]:
@@ -31,11 +33,50 @@ def _event_ids() -> Iterator[str]:
 _new_ids = _event_ids()
 
 
-def draft(learner: Learner, name: str, request: Rank, body: bytes) -> Draft:
-    user = None if request.user is None else str(request.user)
-    made = Draft(request.event_id or next(_new_ids), request.event_id is not None, user, not request.deferred, body)
+def draft(learner: Learner, name: str, body: bytes) -> Draft:
+    request = decode(body, Rank)
+    return _draft(learner, name, body, request, _choose(learner.bandit, request))
+
+
+def draft_many(learner: Learner, name: str, bodies: list[msgspec.Raw], first: int) -> list[Draft]:
+    """`draft` for part of a batch. Taking each step for all requests in turn keeps its code in the CPU's cache."""
+    requests = _each(first, decode, bodies, repeat(Rank))
+    decisions = _each(first, _choose, repeat(learner.bandit), requests)
+    return _each(first, _draft, repeat(learner), repeat(name), bodies, requests, decisions)
+
+
+def _each(first: int, step: Callable[..., Result], *arguments: Iterable[Any]) -> list[Result]:
+    """`map`, with errors that name the request."""
+    done: list[Result] = []
     try:
-        answer, lesson = _decide(learner, request, made.event_id, _spot(name, user or made.event_id))
+        for result in map(step, *arguments):
+            done.append(result)
+    except ValueError as error:
+        raise ValueError(f"requests[{first + len(done)}]: {error}") from None
+    return done
+
+
+def _choose(bandit: Bandit, request: Rank) -> Decision | ValueError:
+    """The holdout's calls are decided too, so that they are checked like any other."""
+    try:
+        if request.actions is None and not 0 < len(bandit.catalog.entries) <= MAX_ACTIONS:
+            raise ValueError(f"give actions, or store between 1 and {MAX_ACTIONS:,} items to choose from")
+        actions, exclude = offered(request.actions), request.exclude or None
+        return bandit.choose(actions, request.context, user=request.user, k=request.k, exclude=exclude)
+    except ValueError as error:
+        return error
+
+
+def _draft(
+    learner: Learner, name: str, body: bytes | msgspec.Raw, request: Rank, decision: Decision | ValueError
+) -> Draft:
+    user = None if request.user is None else str(request.user)
+    event_id = request.event_id or next(_new_ids)
+    made = Draft(event_id, request.event_id is not None, user, not request.deferred, bytearray(body))
+    try:
+        if isinstance(decision, ValueError):
+            raise decision
+        answer, lesson = _outcome(learner, request, decision, event_id, _spot(name, user or event_id))
         # Each feature takes a byte or more, so most calls need no count.
         if len(lesson.decision.situation) + len(lesson.decision.shown) > MAX_FEATURES:
             _check_width(request.context, unpack(lesson.decision.shown))
@@ -44,7 +85,8 @@ def draft(learner: Learner, name: str, request: Rank, body: bytes) -> Draft:
             raise
         made.fault = str(error)
     else:
-        made.answer, made.lesson = _to_json(answer), _to_msgpack(lesson)
+        _to_json(answer, made.answer)
+        _to_msgpack(lesson, made.lesson)
     return made
 
 
@@ -64,15 +106,11 @@ def _spot(name: str, who: str) -> int:
     return int.from_bytes(hashlib.blake2s(f"{name}/{who}".encode(), digest_size=8).digest())
 
 
-def _decide(learner: Learner, request: Rank, event_id: str, spot: int) -> tuple[Answer, Lesson]:
-    bandit, progress, actions = learner.bandit, learner.progress, offered(request.actions)
-    if actions is None and not 0 < len(bandit.catalog.entries) <= MAX_ACTIONS:
-        raise ValueError(f"give actions, or store between 1 and {MAX_ACTIONS:,} items to choose from")
-    # The holdout's calls are decided too, so that they are checked like any other.
-    decision = bandit.choose(actions, request.context, user=request.user, k=request.k, exclude=request.exclude or None)
+def _outcome(learner: Learner, request: Rank, decision: Decision, event_id: str, spot: int) -> tuple[Answer, Lesson]:
+    progress = learner.progress
     listed, share = decision.candidates, progress.settings.holdout
     if spot < share * 2**64:
-        answer, packed = _first_listed(learner, request, event_id, actions, list(listed))
+        answer, packed = _first_listed(learner, request, event_id, list(listed))
         return answer, Lesson(packed, HOLDOUT, 1.0, len(listed), True, True, spot % GROUPS)
     packed, chances = decision.packed(), decision.slot_probabilities if request.k > 1 else [decision.probability]
     answer = Answer(event_id, decision.action, chances[0], decision.ranking)
@@ -85,13 +123,13 @@ def _decide(learner: Learner, request: Rank, event_id: str, spot: int) -> tuple[
 
 
 def _first_listed(
-    learner: Learner, request: Rank, event_id: str, actions: Any, listed: list[str | int]
+    learner: Learner, request: Rank, event_id: str, listed: list[str | int]
 ) -> tuple[Answer, PackedDecision]:
-    shown, catalog = listed[: request.k], learner.bandit.catalog
+    shown, actions, catalog = listed[: request.k], offered(request.actions), learner.bandit.catalog
     answer = Answer(event_id, shown[0], 1.0, listed, holdout=True)
     if request.k > 1:
         answer.actions, answer.slot_probabilities = shown, [1.0] * len(shown)
     if request.probabilities:
-        answer.probabilities = [1.0, *itertools.repeat(0.0, len(listed) - 1)]
+        answer.probabilities = [1.0, *repeat(0.0, len(listed) - 1)]
     features = {one: actions[one] if isinstance(actions, dict) else catalog.features_of(one) for one in shown}
     return answer, PackedDecision(shown, pack((request.user, request.context)), pack(features))

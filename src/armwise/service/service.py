@@ -19,8 +19,8 @@ from armwise.service.designs import Design, revive, try_items, warm_up
 from armwise.service.errors import Refusal, Unavailable, no_such_bandit, report
 from armwise.service.learner import Progress
 from armwise.service.log import Change, ItemsRemoved, ItemsStored
-from armwise.service.messages import Actions, Outcome, Rank, Reward, Settings, SettingsChange, Status, decode, offered
-from armwise.service.ranking import draft
+from armwise.service.messages import Actions, Blob, Outcome, Reward, Settings, SettingsChange, Status, decode, offered
+from armwise.service.ranking import draft, draft_many
 from armwise.service.replica import Replica, rebuild
 from armwise.service.snapshots import PART_BYTES, Snapshot
 from armwise.service.writer import Writer
@@ -99,20 +99,15 @@ class Service:
 
     async def rank(self, name: str, body: bytes) -> bytes:
         replica = self.replicas.get(name) or await self.replica(name)
-        made = draft(replica.learner, name, decode(body, Rank), body)
-        answers: list[bytes] = await self.writer.submit(replica.id, intake.take_decisions, [made])
-        return answers[0]
+        answers = await self.writer.submit(replica.id, intake.take_decisions, [draft(replica.learner, name, body)])
+        return bytes(answers[0])
 
-    async def rank_many(self, name: str, bodies: list[msgspec.Raw]) -> list[bytes]:
+    async def rank_many(self, name: str, bodies: list[msgspec.Raw]) -> list[Blob]:
         replica, drafts = await self.replica(name), []
-        for index, body in enumerate(bodies):
-            try:
-                drafts.append(draft(replica.learner, name, decode(body, Rank), bytes(body)))
-            except ValueError as error:
-                raise ValueError(f"requests[{index}]: {error}") from None
-            if len(drafts) % _DECISIONS_A_STEP == 0:
-                await asyncio.sleep(0)
-        answers: list[bytes] = await self.writer.submit(replica.id, intake.take_decisions, drafts)
+        for first in range(0, len(bodies), _DECISIONS_A_STEP):
+            drafts += draft_many(replica.learner, name, bodies[first : first + _DECISIONS_A_STEP], first)
+            await asyncio.sleep(0)
+        answers: list[Blob] = await self.writer.submit(replica.id, intake.take_decisions, drafts)
         return answers
 
     async def reward(self, name: str, rewards: list[Reward]) -> list[Outcome]:
