@@ -1,7 +1,6 @@
-"""Whole tables and models at once: evaluating, recommending, saving, explaining, reports and the command line."""
+"""Whole tables and models at once: evaluating, recommending, explaining, reports and the command line."""
 
 import functools
-import pickle
 import subprocess
 import sys
 
@@ -11,6 +10,7 @@ import polars as pl
 import armwise
 from benchmarks.cases import Shape, simulated_log, trained, visits
 from benchmarks.log_files import FOLDER, log_file
+from benchmarks.saving_cases import model_file
 from benchmarks.table_shapes import MANY_ACTIONS, MANY_FEATURES, MANY_USERS, SHAPES, SMALL, over, vw_pass
 
 
@@ -39,28 +39,6 @@ def numpy_recommend(shape):
         return pl.DataFrame({"row": rows, "action": ids[best.ravel()], "score": chances.ravel()})
 
     return run
-
-
-@functools.cache
-def model_file(shape):
-    trained(shape).save(path := FOLDER / f"{'-'.join(map(str, shape))}.armwise")
-    return path
-
-
-def pickled(shape):
-    """The same arrays, with neither a checksum nor a wait for the disk."""
-    arrays, path = trained(shape).engine.named_arrays(), FOLDER / "arrays.pickle"
-
-    def write():
-        with path.open("wb") as file:
-            pickle.dump(arrays, file, protocol=5)
-
-    def read():
-        with path.open("rb") as file:
-            return pickle.load(file)
-
-    write()
-    return write, read
 
 
 def polars_summary(shape):
@@ -109,15 +87,7 @@ def frame_cases():
 
 
 def model_cases():
-    def save(shape):
-        return functools.partial(trained(shape).save, FOLDER / "saved.armwise")
-
-    def load(shape):
-        return functools.partial(armwise.load, model_file(shape))
-
     large = [MANY_ACTIONS, MANY_FEATURES, MANY_USERS]
-    yield from over(large, "save", save, "pickle of its arrays", lambda shape: pickled(shape)[0])
-    yield from over(large, "load", load, "pickle of its arrays", lambda shape: pickled(shape)[1])
     yield from over(large, "explain", lambda shape: trained(shape).explain, "Polars group_by", polars_summary)
     for name, result, shapes in [
         ("explain", lambda shape: trained(shape).explain(), [MANY_ACTIONS]),

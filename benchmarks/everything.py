@@ -10,9 +10,10 @@ import sys
 import time
 import warnings
 
-from benchmarks import bulk_cases, call_cases, file_cases
+from benchmarks import bulk_cases, call_cases, file_cases, saving_cases
 from benchmarks.measuring import show
 
+GROUPS = (call_cases, file_cases, bulk_cases, saving_cases)
 SPELL = 0.02  # seconds: quick functions are repeated for this long at a time
 SLOW = 0.3  # seconds: slower ones are timed once
 ON_CPU = os.environ.get("ARMWISE_BENCHMARK_CLOCK") == "cpu"
@@ -62,7 +63,7 @@ def row_of(case):
 def main():
     wanted, rows = re.compile(os.environ.get("ARMWISE_BENCHMARK_ONLY", "")), []
     with warnings.catch_warnings(action="ignore"):
-        for case in (*call_cases.cases(), *file_cases.cases(), *bulk_cases.cases()):
+        for case in (case for group in GROUPS for case in group.cases()):
             if wanted.search(f"{case.feature} {case.shape}"):
                 rows.append(row_of(case))
                 if sys.stderr.isatty():

@@ -1,6 +1,7 @@
 """Model files: safetensors with JSON metadata and a checksum, replaced atomically."""
 
 import copy
+import functools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +17,7 @@ from armwise.files import replacing
 
 FORMAT_VERSION = 1
 Arrays = dict[str, NDArray[Any]]
+_name_of = functools.cache(str)  # NumPy is slow to spell a dtype
 
 
 class Description(msgspec.Struct):
@@ -119,7 +121,7 @@ def _checked(metadata: dict[str, str], arrays: Arrays, source: object) -> Conten
 def _checksum(text: str, arrays: Arrays) -> str:
     checksum = crc32(text.encode())
     for name, array in sorted(arrays.items()):
-        checksum = crc32(f"{name}{array.dtype}{array.shape}".encode(), checksum)
+        checksum = crc32(f"{name}{_name_of(array.dtype)}{array.shape}".encode(), checksum)
         checksum = crc32(_bytes_of(array), checksum)
     return f"{checksum:08x}"
 
