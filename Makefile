@@ -1,33 +1,38 @@
+# For another Python, name an environment of its own too: make test PYTHON=python3.13 VENV=.venv-3.13
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 
-.PHONY: demo live test lint benchmark
+.PHONY: demo live test lint installs benchmark
 
-demo: .venv/has-core
+demo: $(VENV)/has-core
 	$(BIN)/armwise demo
 
-live: .venv/has-serve
+live: $(VENV)/has-serve
 	$(BIN)/armwise demo --live
 
-test: .venv/has-dev
+test: $(VENV)/has-dev
 	$(BIN)/pytest -q -n auto --dist loadfile
 
-lint: .venv/has-dev
+lint: $(VENV)/has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: .venv/has-benchmark
+installs: $(VENV)/has-dev
+	$(BIN)/python .ci/installs
+
+benchmark: $(VENV)/has-benchmark
 	$(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/has-core: pyproject.toml | $(BIN)/python
+$(VENV)/has-core: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-.venv/has-%: pyproject.toml | $(BIN)/python
+$(VENV)/has-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@
