@@ -6,8 +6,8 @@ import polars as pl
 import armwise
 from armwise.data.worlds.base import Recorded
 from armwise.evaluation.play import EXPECTED
+from armwise.papers.hypertsfb.stand_ins import UniformLog
 from benchmarks.measuring import show
-from tests.logged_worlds import UniformlyLogged
 
 SITES, EVENTS, ARTICLES, LIVE_RUNS = 20, 50_000, 5, 5
 POLICIES = ["auto", "epsilon_greedy(0.1)", "random"]
@@ -15,7 +15,7 @@ POLICIES = ["auto", "epsilon_greedy(0.1)", "random"]
 
 def compare(seed):
     """For each policy and count of replay runs: the estimate, its interval, and what was to be expected live."""
-    log = UniformlyLogged(Recorded(armwise.worlds.NewsSite(EVENTS, articles=ARTICLES), seed), seed)
+    log = UniformLog(Recorded(armwise.worlds.NewsSite(EVENTS, articles=ARTICLES), seed), seed)
     one, three = (armwise.evaluate(log, POLICIES, estimator="replay", runs=runs, bucket=EVENTS) for runs in (1, 3))
     for policy, events in one.table.select("policy", "matched_events").iter_rows():
         site = Recorded(armwise.worlds.NewsSite(events, articles=ARTICLES), seed)

@@ -42,30 +42,6 @@ class MemoryLog(Log):
             )
 
 
-class UniformlyLogged(Log):
-    """What a uniform logger records of a world."""
-
-    name = "uniformly logged world"
-    is_simulated = has_probabilities = True
-
-    def __init__(self, world, seed=0):
-        self.world, self.seed, self.events = world, seed, world.rounds
-
-    def batches(self):
-        generator = np.random.default_rng([self.seed, 1])
-        for batch in self.world.batches(self.seed):
-            counts = np.diff(batch.pool_spans).ravel()
-            shown = generator.integers(counts)
-            names = ("users", "context_spans", "context_keys", "context_values", "pool_spans", "pool_rows")
-            yield LogBatch(
-                batch.size,
-                shown=shown,
-                rewards=batch.rewards[batch.outcome_starts + shown],
-                probabilities=1 / counts,
-                **{name: getattr(batch, name) for name in (*names, "items", "names")},
-            )
-
-
 # By segment and action: segment m likes a, and n likes b.
 CLICKS = np.array([[0.5, 0.1, 0.2, 0.1], [0.1, 0.5, 0.2, 0.1]])
 

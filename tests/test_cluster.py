@@ -77,7 +77,6 @@ def test_the_command_gives_one_machines_results(scheduler, workers, capsys, tmp_
 
 def test_reproduce_gives_one_machines_results(scheduler, workers, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("ARMWISE_SHARED_DATA", "none")
     command, printed = ["reproduce", "hypertsfb", "--quick", "--runs=1", "--rounds=200", "--json"], []
     for flags in ([], ["--cluster", scheduler]):
         with pytest.raises(SystemExit, match="0"):

@@ -5,12 +5,15 @@ import copy
 import numpy as np
 import polars as pl
 import pytest
+from scipy.special import stdtrit
 
 import armwise
 from armwise.evaluation.estimators import GROUPS, Stakes, Tally, estimate
+from armwise.evaluation.intervals import t_quantile
 from armwise.evaluation.scoring import Scorer
+from armwise.papers.hypertsfb.stand_ins import UniformLog
 from benchmarks import coverage
-from tests.logged_worlds import ACTIONS, CLICKS, MemoryLog, UniformlyLogged, segment_log
+from tests.logged_worlds import ACTIONS, CLICKS, MemoryLog, segment_log
 from tests.support import EVERY_POLICY, FRIENDS, learned_state, make
 
 NEAR_GREEDY = (0.97, 0.01, 0.01, 0.01)
@@ -223,6 +226,21 @@ def test_results_depend_on_neither_threads_nor_batch_sizes():
     assert one.table.select(numbers).to_numpy() == pytest.approx(two.table.select(numbers).to_numpy())
 
 
+@pytest.mark.parametrize(("room", "passes"), [(1 << 28, 1), (20_000, 2)])
+def test_a_log_is_read_once_if_it_is_small_enough_to_keep(monkeypatch, room, passes):
+    log, reads = segment_log(2000, size=100), []
+    expected, read = armwise.evaluate(log).table, log.batches
+    log.batches = lambda: (reads.append(batch.size) or batch for batch in read())
+    monkeypatch.setattr("armwise.evaluation.passes.KEPT_BYTES", room)
+    assert armwise.evaluate(log).table.equals(expected)
+    assert sum(reads) == 2000 * passes
+
+
+@pytest.mark.parametrize("share", [0.975, 1 - 0.025 / 2000])
+def test_the_series_for_students_quantile_is_right_to_four_digits(share):
+    assert t_quantile(100, share) == pytest.approx(stdtrit(100, share), rel=1e-4)
+
+
 def test_curves_end_at_the_estimates():
     result = armwise.evaluate(segment_log(1050, size=333), bucket=100)
     last = result.curves.filter(events=1050)
@@ -232,7 +250,7 @@ def test_curves_end_at_the_estimates():
 
 def test_replay_agrees_with_running_live_for_as_many_events():
     site = armwise.worlds.NewsSite(100_000, articles=5)
-    found = row(armwise.evaluate(UniformlyLogged(site), "auto", estimator="replay"), "replay")
+    found = row(armwise.evaluate(UniformLog(site), "auto", estimator="replay"), "replay")
     live = armwise.simulate(armwise.worlds.NewsSite(found["matched_events"], articles=5), "auto", runs=1)
     assert found["low"] < live.table["reward"][0] / found["matched_events"] < found["high"]
 

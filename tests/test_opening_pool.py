@@ -35,7 +35,7 @@ def test_the_logger_earns_the_logged_reward_even_if_its_pool_spans_batches(tmp_p
 def test_a_later_action_still_waits_for_its_first_appearance():
     late = pl.DataFrame({"action": [9], "click": [1], "probability": [0.25]})
     log = open_log(pl.concat([uniform_log(3, 50), late]))
-    (batch,) = OpeningPool.of(log).batches(log)
+    (batch,) = OpeningPool.of(log, log.batches).batches(log.batches)
     assert np.diff(batch.pool_spans).ravel().tolist() == [3] * 50 + [4]
 
 
@@ -50,5 +50,5 @@ def test_a_later_action_still_waits_for_its_first_appearance():
 )
 def test_other_probabilities_prove_nothing_of_later_actions(actions, probabilities):
     log = open_log(pl.DataFrame({"action": list(actions), "click": 0, "probability": probabilities}))
-    assert OpeningPool.of(log) is None
+    assert OpeningPool.of(log, log.batches) is None
     assert "none before its first appearance" in " ".join(log.notes)

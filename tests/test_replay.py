@@ -3,7 +3,7 @@ import pytest
 
 import armwise
 from armwise.evaluation.grid import distinct_policies, run_pass
-from armwise.evaluation.replay import ACCEPTED, EARNED, WEIGHT, WEIGHTED_REWARD, Replayer
+from armwise.evaluation.replay import ACCEPTED, EARNED, Replayer
 from tests.logged_worlds import segment_log
 from tests.support import EVERY_POLICY, learned_state, make
 
@@ -31,9 +31,10 @@ def test_a_skewed_log_is_thinned_to_what_the_policy_would_meet_live():
 
 
 def test_events_rarer_than_expected_weigh_more():
-    _, sums, _ = replayed(segment_log(100_000, (0.7, 0.1, 0.1, 0.1)), "random", rarest=4)
+    log = segment_log(100_000, (0.7, 0.1, 0.1, 0.1))
+    _, sums, weights = replayed(log, "random", rarest=4)
     assert sums[:, EARNED].sum() / sums[:, ACCEPTED].sum() > 0.26
-    assert sums[:, WEIGHTED_REWARD].sum() / sums[:, WEIGHT].sum() == pytest.approx(0.225, abs=0.015)
+    assert np.average(log.columns["rewards"], weights=weights) == pytest.approx(0.225, abs=0.015)
 
 
 @pytest.mark.parametrize("delay", [0, 450])

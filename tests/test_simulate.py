@@ -73,6 +73,8 @@ def test_a_table_from_the_command_line(tmp_path, capsys):
         (["simulate", "news", "--revenue", "--policy", "beta_ts"], "clicks only"),
         (["simulate", "news", "--runs", "0"], "runs must be"),
         (["simulate", "lastfm", "--data", "nowhere"], "give the data set's folder"),
+        (["simulate", "log.csv", "--fitted", "--churn"], "--churn does not apply"),
+        (["demo", "--report", "nowhere/demo.html"], "does not exist"),
         (["explain", "nowhere"], "no model file"),
     ],
 )
@@ -80,6 +82,23 @@ def test_a_mistake_is_one_line_and_status_2(arguments, complaint, capsys):
     status, output, errors = command(capsys, *arguments)
     assert (status, output, errors.count("\n")) == (2, "", 1)
     assert complaint in errors
+
+
+def test_a_log_becomes_a_world_from_the_command_line(tmp_path, capsys):
+    (tmp_path / "log.csv").write_text("shown,won\n" + "a,1\na,1\na,1\na,0\nb,0\nb,1\n" * 200 + "c,1\n")
+    flags = ["--fitted", "--actions", 2, "--reward", "won", "--policy", "fixed(action=a)", "--json"]
+    result = json.loads(command(capsys, "simulate", tmp_path / "log.csv", *flags)[1])
+    assert (result["simulated"], result["rounds"]) == (True, 1200)
+    assert result["results"][0]["reward"] == pytest.approx(900, abs=15)
+
+
+def test_small_rewards_are_not_rounded_away():
+    world = PayoffTable(pl.DataFrame({"a": [0.001] * 100, "b": 0.002}), ["a", "b"])
+    assert "earned 0.2, 1.33× random" in armwise.simulate(world, "fixed(action=b)", runs=1).verdict
+
+
+def test_the_version_is_told(capsys):
+    assert command(capsys, "--version") == (0, f"armwise {armwise.__version__}\n", "")
 
 
 def test_the_demo_ends_with_a_table_and_a_report(tmp_path, capsys, monkeypatch):
@@ -117,7 +136,4 @@ print(len(compiles.buffer))
 def test_the_command_reads_a_table_in_another_encoding(tmp_path, capsys):
     (tmp_path / "table.csv").write_text("size;drink\n1,500;Café\n2,500;Thé\n", encoding="cp1252")
     flags = ["--label", "drink", "--encoding", "cp1252", "--decimal", ",", "--policy", "random", "--json"]
-    with pytest.raises(SystemExit) as ending:
-        main(["simulate", str(tmp_path / "table.csv"), *flags])
-    assert ending.value.code == 0
-    assert json.loads(capsys.readouterr().out)["rounds"] == 2
+    assert json.loads(command(capsys, "simulate", tmp_path / "table.csv", *flags)[1])["rounds"] == 2

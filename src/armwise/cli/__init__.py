@@ -4,22 +4,12 @@ import atexit
 import gc
 import sys
 import warnings
+from typing import Annotated
 
 import typer
 
-from armwise.cli import (
-    adalinucb,
-    demo,
-    evaluate,
-    explain,
-    export,
-    hypertsfb,
-    policies,
-    recommend,
-    serve,
-    simulate,
-    train,
-)
+import armwise
+from armwise.cli import demo, evaluate, explain, export, policies, recommend, reproduce, serve, simulate, train
 
 app = typer.Typer(
     help="Pick what to show and learn from the response.\n\nExample: armwise demo",
@@ -27,13 +17,14 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
-reproduce = typer.Typer(
+papers = typer.Typer(
     help="Rerun a paper's experiments.\n\nExample: armwise reproduce hypertsfb --quick",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
-app.add_typer(reproduce, name="reproduce")
+app.add_typer(papers, name="reproduce")
 app.command()(demo.demo)
 app.command()(simulate.simulate)
 app.command()(evaluate.evaluate)
@@ -43,8 +34,21 @@ app.command()(explain.explain)
 app.command()(serve.serve)
 app.command()(export.export)
 app.command()(policies.policies)
-reproduce.command()(adalinucb.adalinucb)
-reproduce.command()(hypertsfb.hypertsfb)
+papers.command()(reproduce.adalinucb)
+papers.command()(reproduce.hypertsfb)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"armwise {armwise.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", help="Show the version and exit.", callback=_print_version)] = False,
+) -> None:
+    pass
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from armwise.cli.options import Json, Policies, Report, Seed
-from armwise.cli.output import progress_bar, show
+from armwise.cli.output import check_report, progress_bar, show
 from armwise.cli.serve import Port, announce, needing_the_extra
 
 _BASELINES = ("linucb", "ucb1", "random")
@@ -27,14 +27,22 @@ def demo(
     if live:
         _live(policy or ["auto"], seed, port, as_json)
         return
+    check_report(report)
     with progress_bar("Simulating (the first run compiles)") as progress:
-        # A process compiles on one core only, so a second one fills the cache with auto's kernels meanwhile.
-        with subprocess.Popen([sys.executable, "-Pc", "import armwise; armwise.Bandit()"], stderr=subprocess.DEVNULL):
-            from armwise import simulate, worlds
+        import armwise
 
-            simulate(worlds.NewsSite(1), _BASELINES, runs=1)
-        comparison = simulate("news", policy or ["auto", *_BASELINES], runs=6, seed=seed, progress=progress)
+        if not policy:
+            _compile_on_two_cores()
+        comparison = armwise.simulate("news", policy or ["auto", *_BASELINES], runs=6, seed=seed, progress=progress)
     show(comparison, report, as_json)
+
+
+def _compile_on_two_cores() -> None:
+    """A process compiles on one core only, so a second one fills the cache with auto's kernels meanwhile."""
+    with subprocess.Popen([sys.executable, "-Pc", "import armwise; armwise.Bandit()"], stderr=subprocess.DEVNULL):
+        from armwise import simulate, worlds
+
+        simulate(worlds.NewsSite(1), _BASELINES, runs=1)
 
 
 def _live(policies: list[str], seed: int, port: int, as_json: bool) -> None:

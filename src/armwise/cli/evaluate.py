@@ -67,4 +67,4 @@ def evaluate(
         )
     if not as_json:
         print_reading(comparison.log.reading, comparison.notes)
-    show(comparison, report, as_json, parts=comparison.summaries())
+    show(comparison, report, as_json)

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from armwise.cli.options import Json, Report
-from armwise.cli.output import check_report, print_json, print_table, printable, progress_bar
+from armwise.cli.output import check_report, print_json, print_table, printable, progress_bar, write_report
 
 
 def explain(
@@ -31,6 +31,4 @@ def explain(
         print(printable(f"{explanation.title}: {explanation.verdict}"), end="\n\n")
         for section in explanation.sections():
             print_table(section.tables[0], f"{section.title}. {section.text}")
-    if report:
-        explanation.report(report)
-        typer.echo(f"Report: {report}", err=as_json)
+    write_report(explanation.report, report, as_json)

@@ -29,4 +29,4 @@ def export(
     if as_json:
         print_json({"bandit": bandit, "file": str(output), "rows": rows})
     else:
-        print_table(pl.DataFrame({"bandit": [bandit], "file": [str(output)], "rows": [f"{rows:,}"]}), text_columns=2)
+        print_table(pl.DataFrame({"bandit": [bandit], "file": [str(output)], "rows": [f"{rows:,}"]}))

@@ -4,24 +4,14 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from armwise.report.result import Result
+
 _PIPED_WIDTH = 200
-
-
-class Result(Protocol):
-    """Anything that a command compares."""
-
-    @property
-    def title(self) -> str: ...
-    @property
-    def verdict(self) -> str: ...
-    def summary(self) -> "pl.DataFrame": ...
-    def to_dict(self) -> dict[str, Any]: ...
-    def report(self, path: Path) -> None: ...
 
 
 def print_json(value: Any) -> None:
@@ -35,11 +25,13 @@ def printable(value: object) -> str:
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in str(value))
 
 
-def print_table(table: "pl.DataFrame", title: str | None = None, *, text_columns: int = 1) -> None:
-    """Print a frame of formatted cells; the first `text_columns` are aligned left."""
+def print_table(table: "pl.DataFrame", title: str | None = None) -> None:
+    """Print a frame of formatted cells."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
+
+    from armwise.report.page import text_columns
 
     console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else _PIPED_WIDTH)
     heads = list(map(printable, table.columns))
@@ -49,9 +41,9 @@ def print_table(table: "pl.DataFrame", title: str | None = None, *, text_columns
     # On a narrow screen, headings wrap before figures do.
     is_tight = sum(natural) + 3 * len(heads) > console.width >= sum(tight) + 2 * len(heads)
     drawn = Table(box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, 0 if is_tight else 1))
-    for index, head in enumerate(heads):
+    for index, (head, is_text) in enumerate(zip(heads, text_columns(table), strict=True)):
         width = tight[index] + (index > 0) if is_tight else None
-        drawn.add_column(head, justify="left" if index < text_columns else "right", overflow="fold", width=width)
+        drawn.add_column(head, justify="left" if is_text else "right", overflow="fold", width=width)
     for row in zip(*columns, strict=True):
         drawn.add_row(*row)
     if title:
@@ -64,7 +56,7 @@ def print_reading(reading: Sequence[tuple[str, str]], notes: Sequence[str]) -> N
     import polars as pl
 
     columns = pl.DataFrame(list(reading), schema={"column": pl.String, "read as": pl.String}, orient="row")
-    print_table(columns.group_by("read as", maintain_order=True).agg(pl.col("column").str.join(", ")), text_columns=2)
+    print_table(columns.group_by("read as", maintain_order=True).agg(pl.col("column").str.join(", ")))
     for note in notes:
         print(printable(note))
     print()
@@ -78,28 +70,35 @@ def check_report(report: Path | None, *inputs: Any) -> None:
         check_target(report, *inputs)
 
 
-def show(result: Result, report: Path | None, as_json: bool, *, parts: "dict[str, pl.DataFrame] | None" = None) -> None:
-    """`parts` are tables by heading, to print in place of the summary."""
+def show(result: "Result", report: Path | None, as_json: bool) -> None:
     if as_json:
         print_json(result.to_dict())
     else:
-        if parts:
+        tables = result.summaries()
+        if result.title not in tables:
             print(printable(result.title), end="\n\n")
-        for heading, table in (parts or {result.title: result.summary()}).items():
+        for heading, table in tables.items():
             print_table(table, heading)
         print(printable(result.verdict))
+    write_report(result.report, report, as_json)
+
+
+def write_report(write: Callable[[Path], None], report: Path | None, as_json: bool) -> None:
     if report:
-        result.report(report)
+        write(report)
         print(f"Report: {report}", file=sys.stderr if as_json else sys.stdout)
 
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
     """Yield a function that takes the share done. Nothing is drawn unless standard error is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda share: None
+        return
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
 
     columns = (SpinnerColumn(), *Progress.get_default_columns()[:3], TimeElapsedColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(label, total=1)
         yield lambda share: bar.update(task, completed=share)

@@ -15,5 +15,5 @@ def policies(as_json: Json = False) -> None:
     if as_json:
         print_json(rows)
     else:
-        print_table(pl.DataFrame(rows), text_columns=3)
+        print_table(pl.DataFrame(rows))
         print("Every policy also takes floor=, the share of decisions that are drawn uniformly.")

@@ -46,6 +46,6 @@ def recommend(
         print_json({"recommendations": picks.to_dicts()})
     else:
         shown = picks.head(_MOST_PRINTED).with_columns(pl.col("score", "^probability$").round_sig_figs(4))
-        print_table(shown, text_columns=picks.columns.index("score"))
+        print_table(shown)
         if picks.height > _MOST_PRINTED:
             print(f"These are the first {_MOST_PRINTED} of {picks.height:,}; write them all with -o FILE.")

@@ -8,18 +8,20 @@ from armwise.cli.options import Cluster, Json, Policies, Report, Runs, Seed, Wor
 from armwise.cli.output import check_report, progress_bar, show
 
 
-@with_log_options("ignore", "categorical", "encoding", "decimal", "sheet")
+@with_log_options("action", "reward", "user", "ignore", "categorical", "encoding", "decimal", "sheet")
 def simulate(
     log_options: dict[str, Any],
-    world: Annotated[str, typer.Argument(help="news (simulated), lastfm, or a labelled table's file.")] = "news",
+    world: Annotated[str, typer.Argument(help="news (simulated), lastfm, delicious, a table or a log.")] = "news",
     policy: Policies = None,
     runs: Runs = 10,
     seed: Seed = 0,
     rounds: Annotated[int | None, typer.Option(help="Events per run. [default: the world's own]")] = None,
-    data: Annotated[Path | None, typer.Option(help="lastfm: its folder or zip. [default: download it]")] = None,
-    negatives: Annotated[str | None, typer.Option(help="lastfm: draw them uniform or popular.")] = None,
+    data: Annotated[Path | None, typer.Option(help="lastfm, delicious: a folder or zip. [default: download]")] = None,
+    negatives: Annotated[str | None, typer.Option(help="lastfm, delicious: draw them uniform or popular.")] = None,
     label: Annotated[str | None, typer.Option(metavar="COLUMN", help="Table: the right action.")] = None,
     no_header: Annotated[bool, typer.Option("--no-header", help="Table: columns go by number, from 1.")] = False,
+    fitted: Annotated[bool, typer.Option("--fitted", help="Log: draw clicks from models fitted to it.")] = False,
+    actions: Annotated[int | None, typer.Option(help="Log: how many of the most shown to keep. [default: 50]")] = None,
     articles: Annotated[int | None, typer.Option(help="news: articles on offer. [default: 20]")] = None,
     churn: Annotated[bool, typer.Option("--churn", help="news: articles come and go.")] = False,
     drift: Annotated[bool, typer.Option("--drift", help="news: tastes change.")] = False,
@@ -38,14 +40,15 @@ def simulate(
     """
     options: dict[str, Any] = {"rounds": rounds, "data": data, "negatives": negatives, "label": label}
     options |= {"header": False if no_header else None, **log_options}
-    options |= {"articles": articles, "delay": delay, "slots": slots}
+    options |= {"actions": actions, "articles": articles, "delay": delay, "slots": slots}
     options |= {"churn": churn or None, "drift": drift or None, "revenue": revenue or None}
     check_report(report, world)
     with progress_bar("Simulating") as progress:
         import armwise
         from armwise.data.worlds.named import open_world
 
-        opened = open_world(world, {name: value for name, value in options.items() if value is not None})
+        given = {name: value for name, value in options.items() if value is not None}
+        opened = _fitted_world(world, given, log_options) if fitted else open_world(world, given)
         comparison = armwise.simulate(
             opened,
             policy or ["auto", "random"],
@@ -57,3 +60,13 @@ def simulate(
             progress=progress,
         )
     show(comparison, report, as_json)
+
+
+def _fitted_world(log: str, given: dict[str, Any], log_options: dict[str, Any]) -> Any:
+    from armwise.data.logs.opening import LogOptions, open_log
+    from armwise.data.worlds import FittedLog
+
+    sizes = {name: value for name, value in given.items() if name not in log_options}
+    for name in sorted(sizes.keys() - {"actions", "rounds"}):
+        raise ValueError(f"--{'no-header' if name == 'header' else name} does not apply to a log with --fitted")
+    return FittedLog(open_log(log, LogOptions.of(log_options)), **sizes)

@@ -1,32 +1,16 @@
-"""What every comparison of policies offers, and the one that `simulate` returns."""
+"""What every comparison of policies offers."""
 
-import os
-from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import Any
+from abc import abstractmethod
 
 import numpy as np
 import polars as pl
 
-from armwise.bandit import Bandit
-from armwise.compiled.arrays import Floats, Floats2, Ints
-from armwise.data.worlds.base import World
-from armwise.evaluation.intervals import Estimate, over_seeds
-from armwise.evaluation.play import BEST, EXPECTED, RANDOM, REWARD, TOP
-from armwise.report.charts import Line, line_chart
-from armwise.report.page import Page, Section, as_text
+from armwise.compiled.arrays import Ints
+from armwise.report.result import Result
 
 
-class Comparison(ABC):
+class Comparison(Result):
     """Policies side by side, from `simulate` or `evaluate`."""
-
-    @property
-    @abstractmethod
-    def title(self) -> str: ...
-
-    @property
-    @abstractmethod
-    def verdict(self) -> str: ...
 
     @property
     @abstractmethod
@@ -36,198 +20,6 @@ class Comparison(ABC):
     @abstractmethod
     def curves(self) -> pl.DataFrame: ...
 
-    @abstractmethod
-    def summary(self) -> pl.DataFrame: ...
-
-    @abstractmethod
-    def to_dict(self) -> dict[str, Any]: ...
-
-    @abstractmethod
-    def page(self) -> Page: ...
-
-    def report(self, path: str | os.PathLike[str]) -> None:
-        """Write a self-contained HTML report."""
-        self.page().save(path)
-
-    def __repr__(self) -> str:
-        return f"{self.title}: {self.verdict}\n{as_text(self.summary())}"
-
-
-@dataclass(frozen=True)
-class Run:
-    """One policy on one seed."""
-
-    seed: int
-    sums: Floats2  # by bucket of rounds and by the measures in `play`
-    ranks: Ints
-    bandit: Bandit | None
-
-    @property
-    def reward(self) -> float:
-        return float(self.sums[:, REWARD].sum())
-
-    @property
-    def regret(self) -> float:
-        """What the best choices were expected to earn, less what these were."""
-        return float((self.sums[:, BEST] - self.sums[:, EXPECTED]).sum())
-
-    @property
-    def relative_to_random(self) -> float:
-        """NaN where a random choice does not earn a positive amount."""
-        baseline = float(self.sums[:, RANDOM].sum())
-        return self.reward / baseline if baseline > 0 else np.nan
-
-    @property
-    def hits(self) -> Ints:
-        """How often the best candidate was ranked within the top 1 to 10."""
-        return self.ranks.cumsum()
-
-
-@dataclass(frozen=True, repr=False)
-class WorldComparison(Comparison):
-    """`runs[label]` lists a policy's runs by seed. Intervals are 95%, over seeds."""
-
-    world: World
-    runs: dict[str, list[Run]]
-    bucket: int
-    feedback: str = "bandit"
-
-    @property
-    def table(self) -> pl.DataFrame:
-        """One row per policy, best first; each figure comes with `_low` and `_high`."""
-        rows = [
-            {"policy": label}
-            | {
-                name + suffix: float(value)
-                for name, estimate in self._estimates(label).items()
-                for suffix, value in zip(("", "_low", "_high"), estimate, strict=True)
-            }
-            for label in self._best_first()
-        ]
-        return pl.DataFrame(rows).fill_nan(None)
-
-    @property
-    def curves(self) -> pl.DataFrame:
-        """Cumulative reward and regret by round, with `_low` and `_high`."""
-        frames = [
-            pl.DataFrame(
-                {"policy": label, "round": self._bucket_ends()}
-                | {
-                    name + suffix: values
-                    for name in ("reward", "regret")
-                    for suffix, values in zip(("", "_low", "_high"), self._cumulative(label, name), strict=True)
-                }
-            )
-            for label in self._best_first()
-        ]
-        return pl.concat(frames).fill_nan(None)
-
-    @property
-    def verdict(self) -> str:
-        best, *others = self._best_first()
-        figures = self._estimates(best)
-        relative = figures["relative_to_random"].mean
-        earned = f"{figures['reward'].mean:,.0f}" + ("" if np.isnan(relative) else f", {relative:.2f}× random")
-        if not others:
-            return f"{best} earned {earned}."
-        leads = [
-            ours.reward - theirs.reward for ours, theirs in zip(self.runs[best], self.runs[others[0]], strict=True)
-        ]
-        lead = over_seeds(leads, 1 - 0.05 / len(others))
-        if np.isnan(lead.low):
-            return f"{best} earned the most ({earned}), but one run cannot tell skill from luck."
-        if lead.low > 0:
-            return f"{best} earned the most: {earned}. It leads {others[0]} by {lead.text(',.0f')}."
-        return f"{best} earned the most ({earned}), but these runs cannot tell it from {others[0]}."
-
-    @property
-    def title(self) -> str:
-        labels = ["simulated"] * self.world.is_simulated + ["full feedback"] * (self.feedback == "full")
-        return self.world.name + (f" ({', '.join(labels)})" if labels else "")
-
-    def summary(self) -> pl.DataFrame:
-        """The main figures as text, for people."""
-        columns = {
-            "reward": ("reward", ",.0f"),
-            "regret": ("regret", ",.0f"),
-            "× random": ("relative_to_random", ".2f"),
-            "hits@1": ("hits_at_1", ",.0f"),
-            "MRR@10": ("mrr_at_10", ".3f"),
-        }
-        rows = []
-        for label in self._best_first():
-            figures = self._estimates(label)
-            cells = {head: figures[name].text(form) for head, (name, form) in columns.items()}
-            rows.append({"policy": label} | {head: "–" if "nan" in cell else cell for head, cell in cells.items()})
-        return pl.DataFrame(rows)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "world": self.world.name,
-            "simulated": self.world.is_simulated,
-            "feedback": self.feedback,
-            "rounds": self.world.rounds,
-            "seeds": self._seeds(),
-            "verdict": self.verdict,
-            "results": self.table.to_dicts(),
-        }
-
-    def page(self) -> Page:
-        ends, labels, depths = self._bucket_ends(), self._best_first(), np.arange(1, TOP + 1)
-        sizes = np.diff(ends, prepend=0)
-
-        def chart(x: Any, x_title: str, y_title: str, measure: Any) -> Any:
-            lines = [Line(label, x, *over_seeds([measure(run) for run in self.runs[label]])) for label in labels]
-            return line_chart(lines, x_title, y_title)
-
-        curves = [
-            chart(ends, "round", "expected reward per round", lambda run: run.sums[:, EXPECTED] / sizes),
-            chart(ends, "round", "cumulative reward", lambda run: _running(run, "reward")),
-            chart(ends, "round", "cumulative regret", lambda run: _running(run, "regret")),
-        ]
-        ranking = [
-            chart(depths, "k", "hits in the top k", lambda run: run.hits),
-            chart(depths, "k", "MRR at k", self._mrr),
-        ]
-        method = (
-            f"{self.world.description} {self.world.rounds:,} rounds, {len(self._seeds())} seeds; every policy "
-            "met the same draws. Intervals and bands are 95%, over seeds."
-        )
-        terms = "Regret is the expected reward lost against always showing the best candidate."
-        hits = "A hit is the best candidate ranked within the top k; MRR is the mean of 1/rank, 0 beyond k."
-        sections = [
-            Section("Results", terms, tables=[self.summary()]),
-            Section("Learning curves", charts=curves),
-            Section("Ranking", hits, charts=ranking),
-        ]
-        return Page(f"Policies on {self.title}", self.verdict, [method], sections)
-
-    def _seeds(self) -> list[int]:
-        return [run.seed for run in next(iter(self.runs.values()))]
-
-    def _best_first(self) -> list[str]:
-        return sorted(self.runs, key=lambda label: -sum(run.reward for run in self.runs[label]))
-
-    def _bucket_ends(self) -> Ints:
-        return bucket_ends(self.bucket, self.world.rounds)
-
-    def _mrr(self, run: Run) -> Floats:
-        return np.asarray((run.ranks / np.arange(1, TOP + 1)).cumsum() / self.world.rounds)
-
-    def _cumulative(self, label: str, name: str) -> Estimate:
-        return over_seeds([_running(run, name) for run in self.runs[label]])
-
-    def _estimates(self, label: str) -> dict[str, Estimate]:
-        runs = self.runs[label]
-        figures = {name: [getattr(run, name) for run in runs] for name in ("reward", "regret", "relative_to_random")}
-        figures |= {f"hits_at_{k + 1}": [run.hits[k] for run in runs] for k in range(TOP)}
-        figures |= {f"mrr_at_{k + 1}": [self._mrr(run)[k] for run in runs] for k in range(TOP)}
-        return {name: over_seeds(values) for name, values in figures.items()}
-
 
 def bucket_ends(bucket: int, events: int) -> Ints:
     return np.minimum(np.arange(bucket, events + bucket, bucket), events)
-
-
-def _running(run: Run, name: str) -> Floats:
-    return (run.sums[:, REWARD] if name == "reward" else run.sums[:, BEST] - run.sums[:, EXPECTED]).cumsum()

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from armwise.compiled.arrays import Floats, Floats2, Ints
-from armwise.evaluation.intervals import Estimate
+from armwise.evaluation.intervals import NO_ESTIMATE, Estimate, t_quantile
 
 Estimator: TypeAlias = Literal["replay", "ips", "snips", "dr"]
 GROUPS = 1024
@@ -68,10 +68,10 @@ class Tally:
         """
         robust = counts * (expected + weights * (rewards - predicted))
         weights = counts * weights
-        terms = (np.broadcast_to(counts, rewards.shape), counts * rewards, weights, weights * rewards, robust)
+        terms = (counts + np.zeros(len(rewards)), counts * rewards, weights, weights * rewards, robust)
         for row, term in zip(self.sums, terms, strict=True):
             row += np.bincount(groups, term, GROUPS)
-        self.squares += float((weights * weights).sum())
+        self.squares += float(np.square(weights).sum())
         self.largest = max(self.largest, float(weights.max(initial=0)))
         self.matched += int(np.count_nonzero(weights))
 
@@ -104,6 +104,48 @@ class Tally:
         return cls(**means)
 
 
+class _Reach(NamedTuple):
+    """An estimate, and how far the events that its sample has missed could move it."""
+
+    value: float
+    heavy: float  # the weight of the events that carry the estimate
+    rise: float  # by one more reward of weight 1
+    fall: float
+    down: float  # by one more heavy event
+    up: float
+    least: float
+    most: float
+
+    @classmethod
+    def of(cls, tally: Tally, estimator: Estimator, stakes: Stakes, value: float) -> "_Reach":
+        if estimator == "dr":
+            value = min(max(value, stakes.bounds[0]), stakes.bounds[1])
+        weight, events = float(tally.sums[_WEIGHT].sum()), float(tally.sums[_RATIOS[estimator][1]].sum())
+        heavy = tally.squares / weight
+        worst, best = stakes.missed(weight / heavy)
+        rise, fall = max(best - value, 0.0) / events, max(value - worst, 0.0) / events
+        # IPS is not centred, so a heavy event moves it by its whole reward.
+        is_plain = estimator == "ips"
+        up = heavy * max(best, 0.0) / events if is_plain else heavy * rise
+        down = fall - heavy * min(worst, 0.0) / events if is_plain else heavy * fall
+        return cls(value, heavy, rise, fall, down, up, min(stakes.bounds[0], value), max(stakes.bounds[1], value))
+
+    def interval(self, variance: float, quantile: float) -> Estimate:
+        _, low, high = _interval(self.value, variance, self.down, self.up, quantile)
+        return Estimate(self.value, max(low, self.least), min(high, self.most))
+
+
+def estimates_so_far(tally: Tally, estimators: Sequence[Estimator], stakes: Stakes) -> list[Estimate]:
+    """One run's mean reward by each estimator, for a point of its curves."""
+    if not tally.squares:
+        return [NO_ESTIMATE] * len(estimators)
+    quantile, points = _quantile(tally, 1), []
+    for estimator in estimators:
+        value, errors = _linearised(*(tally.sums[row] for row in _RATIOS[estimator]))
+        points.append(_Reach.of(tally, estimator, stakes, value).interval(float(errors @ errors), quantile))
+    return points
+
+
 def estimate(
     runs: Sequence[Tally], estimator: Estimator, stakes: Stakes, comparisons: int = 1
 ) -> tuple[Estimate, Estimate]:
@@ -113,20 +155,10 @@ def estimate(
     """
     tally = runs[0] if len(runs) == 1 else Tally.mean_of(runs)
     value, errors, between_runs = _ratio(tally, runs, estimator)
-    if estimator == "dr":
-        value = min(max(value, stakes.bounds[0]), stakes.bounds[1])
+    reach = _Reach.of(tally, estimator, stakes, value)
+    value, heavy, rise, fall, down, up, least, most = reach
     logged, logged_errors = _linearised(tally.sums[_LOGGED], tally.sums[_EVENTS])
-    # The weight of the events that carry the estimate, and what one more reward of weight 1 could move it by.
-    heavy, events = tally.squares / tally.sums[_WEIGHT].sum(), tally.sums[_RATIOS[estimator][1]].sum()
-    worst, best = stakes.missed(tally.effective_events)
-    rise, fall = max(best - value, 0.0) / events, max(value - worst, 0.0) / events
-    least, most = min(stakes.bounds[0], value), max(stakes.bounds[1], value)
-    # IPS is not centred, so a heavy event moves it by its whole reward.
-    is_plain = estimator == "ips"
-    up = heavy * max(best, 0.0) / events if is_plain else heavy * rise
-    down = fall - heavy * min(worst, 0.0) / events if is_plain else heavy * fall
-    _, low, high = _interval(value, float(errors @ errors) + between_runs, down, up, _quantile(tally, 1))
-    bounded = Estimate(value, max(low, least), min(high, most))
+    bounded = reach.interval(float(errors @ errors) + between_runs, _quantile(tally, 1))
     # The log's own mean moves with every event too, which cancels a weight of 1.
     excess, paired = abs(1 - 1 / heavy), errors - logged_errors
     down, up = max(excess * down, min(excess, 1.0) * rise), max(excess * up, min(excess, 1.0) * fall)
@@ -160,10 +192,8 @@ def _linearised(above: Floats, below: Floats) -> tuple[float, Floats]:
 
 
 def _quantile(tally: Tally, comparisons: int) -> float:
-    from scipy.special import stdtrit
-
     sizes = tally.sums[_EVENTS]
-    return float(stdtrit(max(sizes.sum() ** 2 / (sizes @ sizes) - 1, 1), 1 - 0.025 / comparisons))
+    return t_quantile(max(float(sizes.sum() ** 2 / (sizes @ sizes)) - 1, 1), 1 - 0.025 / comparisons)
 
 
 def _interval(value: float, variance: float, down: float, up: float, quantile: float) -> Estimate:

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from armwise.compiled.arrays import Floats2
 from armwise.evaluation.estimators import Estimator, Stakes, Tally, estimate
-from armwise.evaluation.intervals import Estimate
+from armwise.evaluation.intervals import NO_ESTIMATE, Estimate
 from armwise.evaluation.survey import Survey
-from armwise.evaluation.trial import NO_ESTIMATE
 
 _ONLINE = "What would it have earned live, learning only from its own choices?"
 _TRAINED = "What would it have earned, trained on the log up to each event?"
@@ -31,6 +33,7 @@ class Finding:
     estimator: Estimator
     runs: Sequence[Tally]
     tally: Tally
+    curve: Floats2  # the value, its low and its high end, by bucket
     value: Estimate = NO_ESTIMATE
     lift: Estimate = NO_ESTIMATE
     obstacle: str | None = None  # why there is no estimate
@@ -42,6 +45,7 @@ class Finding:
         policy: str,
         estimator: Estimator,
         runs: Sequence[Tally],
+        curve: Floats2,
         stakes: Stakes,
         comparisons: int,
         obstacle: str | None = None,
@@ -53,12 +57,12 @@ class Finding:
         if not obstacle and mean + noise < _LEAST_COVERED:
             obstacle = f"the log covers only {mean:.0%} of its choices"
         if obstacle:
-            return cls(policy, estimator, runs, tally, obstacle=obstacle)
+            return cls(policy, estimator, runs, tally, np.full_like(curve, np.nan), obstacle=obstacle)
         if mean + noise < 1 - _SLACK:
             doubt = f"the log covers only {mean:.0%} of its choices"
         elif mean - noise > 1 + _SLACK and estimator in ("ips", "dr"):
             doubt = f"its weights average {mean:.2f} instead of 1, so the probabilities do not fit the candidates"
-        return cls(policy, estimator, runs, tally, *estimate(runs, estimator, stakes, comparisons), doubt=doubt)
+        return cls(policy, estimator, runs, tally, curve, *estimate(runs, estimator, stakes, comparisons), doubt=doubt)
 
 
 def leading_estimator(findings: Sequence[Finding], survey: Survey) -> Estimator:

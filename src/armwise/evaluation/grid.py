@@ -1,12 +1,11 @@
 """Run the policies × seeds grid on all cores, or on a cluster."""
 
 import functools
+import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from operator import methodcaller
 from typing import Any, Protocol, TypeVar
-
-import joblib
 
 from armwise.checks import whole_number
 from armwise.data.ahead import ahead
@@ -15,6 +14,7 @@ from armwise.features.batch import LogBatch
 from armwise.policies import Policy, PolicyLike, as_policy
 
 Entrant = TypeVar("Entrant")  # a policy, or whatever else a job runs
+Label = TypeVar("Label")
 Result = TypeVar("Result")
 Progress = Callable[[float], None]
 """Is told the share of the work that is done."""
@@ -27,6 +27,15 @@ class Reader(Protocol):
 
     def read(self, batch: LogBatch) -> object: ...
     def result(self) -> Any: ...
+
+
+def part_of(progress: Progress | None, start: float, stop: float) -> Progress:
+    """The progress of a step that takes the whole work from `start` to `stop`."""
+    return lambda share: progress(start + share * (stop - start)) if progress else None
+
+
+def seeds_from(seed: int, runs: int, most: int = MAX_RUNS) -> range:
+    return range(whole_number("seed", seed, 0), seed + whole_number("runs", runs, 1, most))
 
 
 def distinct_policies(policies: PolicyLike | Sequence[PolicyLike]) -> dict[str, Policy]:
@@ -44,14 +53,16 @@ def distinct_policies(policies: PolicyLike | Sequence[PolicyLike]) -> dict[str, 
 
 def run_grid(
     job: Callable[[list[Entrant], int], list[Result]],
-    policies: dict[str, Entrant],
+    policies: dict[Label, Entrant],
     seeds: Sequence[int],
     workers: int | None,
     progress: Progress | None,
-) -> dict[str, list[Result]]:
+) -> dict[Label, list[Result]]:
     """Each policy's results by seed. A job runs several policies on one seed, so that they share its data."""
+    import joblib
+
     cluster = current_cluster()
-    workers = cluster.threads() if cluster else _threads(workers)
+    workers = cluster.threads() if cluster else _checked(workers) or int(joblib.cpu_count())
     # Seeds are split by policy only when there are too few of them to keep all workers evenly busy.
     is_even = len(seeds) % workers == 0 or len(seeds) >= 8 * workers
     parts = 1 if is_even else min(len(policies), -(-4 * workers // len(seeds)))
@@ -62,7 +73,7 @@ def run_grid(
     else:
         parallel = joblib.Parallel(min(workers, len(cells)), prefer="threads", return_as="generator")
         finished = parallel(joblib.delayed(job)(*cell) for cell in arguments)
-    results: dict[str, list[Result]] = {label: [] for label in policies}
+    results: dict[Label, list[Result]] = {label: [] for label in policies}
     for done, ((labels, _), outcomes) in enumerate(zip(cells, finished, strict=True), 1):
         for label, outcome in zip(labels, outcomes, strict=True):
             results[label].append(outcome)
@@ -74,12 +85,12 @@ def run_grid(
 def run_pass(
     batches: Callable[[], Iterable[LogBatch]],
     reader_for: Callable[[Entrant, int], Reader],
-    policies: dict[str, Entrant],
+    policies: dict[Label, Entrant],
     seeds: Sequence[int],
     workers: int | None,
     progress: Progress | None = None,
     events: int | None = None,
-) -> dict[str, list[Any]]:
+) -> dict[Label, list[Any]]:
     """Each policy's readers' results by seed, from one pass over a log of `events` events.
 
     On a cluster each job makes a pass of its own.
@@ -88,7 +99,7 @@ def run_pass(
         return run_grid(functools.partial(_pass_alone, batches, reader_for), policies, seeds, workers, progress)
     readers = {label: [reader_for(policy, seed) for seed in seeds] for label, policy in policies.items()}
     everyone, seen = [reader for row in readers.values() for reader in row], 0
-    with ThreadPoolExecutor(_threads(workers)) as pool:
+    with ThreadPoolExecutor(_checked(workers) or os.cpu_count()) as pool:
         for batch in ahead(iter(batches())):
             for _ in pool.map(methodcaller("read", batch), everyone):
                 pass
@@ -111,5 +122,5 @@ def _pass_alone(
     return [reader.result() for reader in readers]
 
 
-def _threads(workers: int | None) -> int:
-    return int(joblib.cpu_count()) if workers is None else whole_number("workers", workers, 1)
+def _checked(workers: int | None) -> int | None:
+    return None if workers is None else whole_number("workers", workers, 1)

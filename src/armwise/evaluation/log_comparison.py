@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from armwise.compiled.arrays import Ints
 from armwise.data.logs.base import Log
 from armwise.evaluation.comparison import Comparison, bucket_ends
 from armwise.evaluation.estimators import Estimator
 from armwise.evaluation.findings import FROZEN_QUESTION, METHODS, QUESTIONS, Finding
 from armwise.evaluation.propensities import Source
 from armwise.evaluation.survey import Survey
-from armwise.evaluation.trial import Outcome, Terms
 from armwise.evaluation.verdict import Wording, is_better, verdict
 from armwise.report.charts import Chart, Line, Range, line_chart, range_chart
 from armwise.report.page import Page, Section
@@ -34,9 +34,8 @@ class LogComparison(Comparison):
 
     log: Log
     survey: Survey
-    terms: Terms
+    bucket: int
     probabilities: Source
-    outcomes: dict[str, list[Outcome]]  # by policy and seed
     findings: Sequence[Finding]
     estimator: Estimator  # the one that leads
     assumptions: Sequence[str]
@@ -84,7 +83,7 @@ class LogComparison(Comparison):
         rows = [
             {"policy": finding.policy, "estimator": finding.estimator}
             | dict(zip(("value", "low", "high"), finding.value, strict=True))
-            | dict(zip(("lift", "lift_low", "lift_high"), finding.lift, strict=True))
+            | finding.lift.columns("lift")
             | {
                 "effective_events": finding.tally.effective_events,
                 "matched_events": round(finding.tally.matched),
@@ -103,14 +102,13 @@ class LogComparison(Comparison):
         frames = [
             pl.DataFrame(
                 {"policy": finding.policy, "estimator": finding.estimator, "events": self._bucket_ends()}
-                | dict(zip(("value", "low", "high"), self._curve(finding), strict=True))
+                | dict(zip(("value", "low", "high"), finding.curve, strict=True))
             )
             for finding in self._ordered()
         ]
         return pl.concat(frames).fill_nan(None)
 
     def summary(self) -> pl.DataFrame:
-        """The main figures as text, for people."""
         words = Wording(self.survey)
         rows = [
             {
@@ -171,7 +169,7 @@ class LogComparison(Comparison):
         return "\n".join([super().__repr__(), *map(self._heading, self._estimators()), *self.notes])
 
     def _heading(self, estimator: Estimator) -> str:
-        question = FROZEN_QUESTION if len(self.frozen) == len(self.outcomes) else QUESTIONS[estimator]
+        question = FROZEN_QUESTION if all(one.policy in self.frozen for one in self.findings) else QUESTIONS[estimator]
         return f"{estimator}{' (leads)' * (estimator == self.estimator)}: {question}"
 
     def _charts(self, estimator: Estimator) -> list[Chart]:
@@ -179,7 +177,7 @@ class LogComparison(Comparison):
         findings = [finding for finding in self.findings if finding.estimator == estimator]
         ends, logged = self._bucket_ends(), self.survey.mean_reward
         late = slice(len(ends) // 10, None)  # the first intervals are so wide that they would flatten the rest
-        lines = [Line(finding.policy, ends[late], *self._curve(finding)[:, late]) for finding in findings]
+        lines = [Line(finding.policy, ends[late], *finding.curve[:, late]) for finding in findings]
         ranges = [Range(finding.policy, *finding.value) for finding in findings]
         return [
             range_chart(ranges, "reward per event", mark=("logged", logged)),
@@ -197,9 +195,5 @@ class LogComparison(Comparison):
     def _ordered(self) -> list[Finding]:
         return [finding for estimator in self._estimators() for finding in self._by(estimator)]
 
-    def _bucket_ends(self) -> Any:
-        return bucket_ends(self.terms.bucket, self.survey.events)
-
-    def _curve(self, finding: Finding) -> Any:
-        points = np.mean([outcome.curves[finding.estimator] for outcome in self.outcomes[finding.policy]], axis=0).T
-        return np.full_like(points, np.nan) if finding.obstacle else points
+    def _bucket_ends(self) -> Ints:
+        return bucket_ends(self.bucket, self.survey.events)

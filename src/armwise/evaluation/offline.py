@@ -2,8 +2,10 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, get_args
+
+import numpy as np
 
 from armwise.bandit import Bandit
 from armwise.checks import whole_number
@@ -23,9 +25,10 @@ from armwise.evaluation.entrants import (
 )
 from armwise.evaluation.estimators import Estimator
 from armwise.evaluation.findings import Finding, leading_estimator
-from armwise.evaluation.grid import Progress, run_pass
+from armwise.evaluation.grid import Progress, part_of, run_pass, seeds_from
 from armwise.evaluation.log_comparison import LogComparison
 from armwise.evaluation.opening_pool import OpeningPool
+from armwise.evaluation.passes import Passes
 from armwise.evaluation.propensities import Source, batches_with_probabilities
 from armwise.evaluation.survey import Survey
 from armwise.evaluation.trial import Terms, Trial
@@ -72,20 +75,16 @@ def evaluate(
         reading: How to read the log, as for `Bandit.fit`: `action="sku"`, `ignore=["dwell"]` and so on.
     """
     entrants = labelled(policies)
-    seeds = range(whole_number("seed", seed, 0), seed + whole_number("runs", runs, 1, MAX_TRIALS // len(entrants)))
+    seeds = seeds_from(seed, runs, MAX_TRIALS // len(entrants))
     friends = None if graph is None else Friends(friend_keys(graph))
     _check_request(entrants, probabilities, estimator, friends)
     opened = _opened(log, entrants, reading)
     _check_probabilities(opened, probabilities)
-    pool = OpeningPool.of(opened) if probabilities == "logged" else None
-    batches: Callable[[], Iterator[LogBatch]] = (
-        functools.partial(pool.batches, opened)
-        if pool
-        else functools.partial(batches_with_probabilities, opened, probabilities)
-    )
-    tell = progress or (lambda share: None)
+    passes = Passes(functools.partial(batches_with_probabilities, opened, probabilities))
+    pool = OpeningPool.of(opened, passes) if probabilities == "logged" else None
+    batches = functools.partial(pool.batches, passes) if pool else passes
     with on_cluster(cluster):
-        survey = _surveyed(opened, batches(), tell)
+        survey = _surveyed(opened, batches(), part_of(progress, 0, _SURVEY_SHARE))
         _check_log(opened, survey, entrants)
         bucket = math.ceil(survey.events / _CURVE_POINTS) if bucket is None else bucket
         terms = Terms(
@@ -99,33 +98,31 @@ def evaluate(
             keep_learning=keep_learning,
             friends=friends,
         )
-        trial_for = functools.partial(Trial, terms)
-        outcomes = run_pass(
-            batches,
-            trial_for,
-            entrants,
-            seeds,
-            workers,
-            lambda share: tell(_SURVEY_SHARE + (1 - _SURVEY_SHARE) * share),
-            survey.events,
-        )
+        entries = {
+            (label, method): (entrant, method)
+            for label, entrant in entrants.items()
+            for method in terms.methods_for(entrant)
+        }
+        trial_for, rest = functools.partial(Trial, terms), part_of(progress, _SURVEY_SHARE, 1)
+        outcomes = run_pass(batches, trial_for, entries, seeds, workers, rest, survey.events)
     findings = [
         Finding.of(
             label,
             name,
-            [outcome.tallies[name] for outcome in outcomes[label]],
+            [outcome.tally for outcome in by_seed],
+            curve,
             terms.stakes,
             len(entrants),
-            obstacle(entrant, survey),
+            obstacle(entrants[label], survey),
         )
-        for label, entrant in entrants.items()
-        for name in terms.estimators_for(entrant)
+        for (label, method), by_seed in outcomes.items()
+        for name, curve in zip(method, np.mean([one.points for one in by_seed], 0).transpose(1, 2, 0), strict=True)
     ]
     leader, notes = leading_estimator(findings, survey), list(assumptions(opened, pool, survey, terms, entrants))
     trained = trained_among(entrants)
     frozen = set() if keep_learning else set(trained)
     flattered = [label for label, bandit in trained.items() if has_learned_log(bandit, survey)]
-    return LogComparison(opened, survey, terms, probabilities, outcomes, findings, leader, notes, frozen, flattered)
+    return LogComparison(opened, survey, terms.bucket, probabilities, findings, leader, notes, frozen, flattered)
 
 
 def _opened(log: Any, entrants: Entrants, reading: dict[str, Any]) -> Log:
@@ -140,7 +137,7 @@ def _surveyed(log: Log, batches: Iterator[LogBatch], progress: Progress) -> Surv
     survey = Survey()
     for batch in batches:
         survey.add(batch)
-        progress(_SURVEY_SHARE * (survey.events / log.events if log.events else log.progress.share))
+        progress(survey.events / log.events if log.events else log.progress.share)
     return survey
 
 

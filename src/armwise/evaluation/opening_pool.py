@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,12 +23,12 @@ class OpeningPool:
     items: Items
 
     @classmethod
-    def of(cls, log: Log) -> "OpeningPool | None":
+    def of(cls, log: Log, batches: Callable[[], Iterator[LogBatch]]) -> "OpeningPool | None":
         """A log that lists no candidates has one if it logs 1/K until it has shown K actions, and does so soon."""
         if not (log.has_growing_pools and log.has_probabilities):
             return None
         size = seen = 0
-        for batch in log.batches():
+        for batch in batches():
             size = size or round(1 / max(batch.probabilities[0], _FLUKE))
             starts, stops = batch.pool_spans.T
             is_whole = stops >= size
@@ -60,5 +60,5 @@ class OpeningPool:
             batch.items, batch.pool_rows = self.items, np.arange(1, self.items.count)
         return batch
 
-    def batches(self, log: Log) -> Iterator[LogBatch]:
-        return map(self.widened, log.batches())
+    def batches(self, narrow: Callable[[], Iterator[LogBatch]]) -> Iterator[LogBatch]:
+        return map(self.widened, narrow())

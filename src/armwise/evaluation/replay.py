@@ -14,8 +14,8 @@ from armwise.evaluation.backlog import Trail, Walker, catch_up, logged_chance, l
 from armwise.features.batch import LogBatch
 from armwise.features.keys import key_of
 
-# What is summed per bucket of logged events: the accepted ones and their reward, plain and importance-weighted.
-ACCEPTED, EARNED, WEIGHT, WEIGHTED_REWARD, MEASURES = range(5)
+# What is summed per bucket of logged events: the accepted ones, and their reward.
+ACCEPTED, EARNED, MEASURES = range(3)
 
 
 class Replayer(Walker):
@@ -23,7 +23,7 @@ class Replayer(Walker):
 
     Actions that the logger favoured are thinned by rejection sampling, so that the bandit meets what it would
     have met live. `rarest` is the log's least `probability × candidates`, which is 1 for a uniform log. An event
-    rarer than that is kept, and weighs more in the weighted sums.
+    rarer than that is kept, and weighs more.
     """
 
     rarest: float
@@ -69,12 +69,8 @@ def _accept(replayer: Replayer, trail: Trail, index: int, slot: int, weight: flo
                 trail.advice[index, entry] = replayer.slate_advice[slot, entry]
     bucket = replayer.seen // replayer.bucket
     reserve(replayer, "tallies", bucket + 1)
-    sums = replayer.tallies[bucket]
-    weight *= trail.batch.weights[index] if len(trail.batch.weights) else 1.0
-    sums[ACCEPTED] += 1.0
-    sums[EARNED] += reward
-    sums[WEIGHT] += weight
-    sums[WEIGHTED_REWARD] += weight * reward
+    replayer.tallies[bucket, ACCEPTED] += 1.0
+    replayer.tallies[bucket, EARNED] += reward
 
 
 @kernel

@@ -9,9 +9,9 @@ from armwise.checks import whole_number
 from armwise.data.worlds.base import World
 from armwise.data.worlds.news import NewsSite
 from armwise.evaluation.cluster import on_cluster
-from armwise.evaluation.comparison import Run, WorldComparison
-from armwise.evaluation.grid import MAX_RUNS, Progress, distinct_policies, run_grid
+from armwise.evaluation.grid import Progress, distinct_policies, run_grid, seeds_from
 from armwise.evaluation.play import Player
+from armwise.evaluation.world_comparison import Run, WorldComparison
 from armwise.policies import Policy, PolicyLike
 
 _CURVE_POINTS = 100
@@ -53,7 +53,7 @@ def simulate(
             raise ValueError(f"{label} learns clicks only, and this world has other rewards: use the policy auto")
         if policy.needs_graph and world.friends is None:
             raise ValueError(f"{label} needs a friend graph, and this world has none")
-    seeds = range(whole_number("seed", seed, 0), seed + whole_number("runs", runs, 1, MAX_RUNS))
+    seeds = seeds_from(seed, runs)
     bucket = -(-world.rounds // _CURVE_POINTS) if bucket is None else whole_number("bucket", bucket, 1)
     job = functools.partial(_run, world, bucket, feedback == "full", keep_bandits)
     with on_cluster(cluster):

@@ -94,7 +94,9 @@ class Survey:
         self.stood_for += float(counts.sum())
         self.least, self.most = min(self.least, float(rewards.min())), max(self.most, float(rewards.max()))
         self.has_clicks &= bool(((rewards == 0) | (rewards == 1)).all())
-        self.shown.update(np.unique(batch.items.rows[batch.pool_rows[starts + batch.shown], KEY]).tolist())
+        self.shown.update(
+            batch.items.rows[np.flatnonzero(np.bincount(batch.pool_rows[starts + batch.shown])), KEY].tolist()
+        )
         if not self.has_many_users:
             self.users.update(np.unique(batch.users[batch.users != NOBODY])[:FEWEST_USERS].tolist())
         if len(batch.due):

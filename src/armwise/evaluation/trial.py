@@ -1,15 +1,14 @@
-"""One policy on one seed of a log: replayed, and scored while it trains."""
+"""One policy on one seed of a log: either replayed, or scored while it trains."""
 
 import copy
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from armwise.bandit import Bandit
-from armwise.compiled.arrays import Floats
 from armwise.data.graphs import Friends
-from armwise.evaluation.estimators import GROUPS, Estimator, Stakes, Tally, estimate
+from armwise.evaluation.estimators import GROUPS, Estimator, Stakes, Tally, estimates_so_far
 from armwise.evaluation.intervals import Estimate
 from armwise.evaluation.replay import Replayer
 from armwise.evaluation.scoring import Scorer
@@ -17,7 +16,8 @@ from armwise.features.batch import LogBatch
 from armwise.features.keys import NOBODY
 from armwise.policies import Policy
 
-NO_ESTIMATE = Estimate(np.nan, np.nan, np.nan)
+Method = tuple[Estimator, ...]
+"""Estimators that share one walk through the log."""
 
 
 @dataclass(frozen=True)
@@ -34,64 +34,50 @@ class Terms:
     keep_learning: bool
     friends: Friends | None
 
-    def estimators_for(self, entrant: Policy | Bandit) -> list[Estimator]:
+    def methods_for(self, entrant: Policy | Bandit) -> list[Method]:
         """A trained bandit has no start to replay from."""
-        return [name for name in self.estimators if name != "replay" or isinstance(entrant, Policy)]
+        replayed = tuple(name for name in self.estimators if name == "replay" and isinstance(entrant, Policy))
+        weighted = tuple(name for name in self.estimators if name != "replay")
+        return [method for method in (replayed, weighted) if method]
 
 
-@dataclass
-class Outcome:
-    """By estimator: its sums, and its estimate at the end of each bucket."""
-
-    tallies: dict[Estimator, Tally] = field(default_factory=dict)
-    curves: dict[Estimator, list[Estimate]] = field(default_factory=dict)
+class Outcome(NamedTuple):
+    tally: Tally
+    points: list[list[Estimate]]  # by bucket and by the method's estimator
 
 
 class Trial:
-    def __init__(self, terms: Terms, entrant: Policy | Bandit, seed: int) -> None:
-        self._terms, self._seen, self._outcome = terms, 0, Outcome()
-        self._readers: list[tuple[Replayer | Scorer, Tally]] = []
-        names = terms.estimators_for(entrant)
-        if "replay" in names:
-            replayer = Replayer(self._bandit(entrant, seed), terms.events, terms.rarest, slates=terms.slates)
-            self._enrol(replayer, ["replay"])
-        if weighted := [name for name in names if name != "replay"]:
-            learns = terms.keep_learning or isinstance(entrant, Policy)
-            self._enrol(Scorer(self._bandit(entrant, seed), learns=learns, slates=terms.slates), weighted)
+    def __init__(self, terms: Terms, entry: tuple[Policy | Bandit, Method], seed: int) -> None:
+        entrant, self._method = entry
+        self._terms, self._seen, self._outcome = terms, 0, Outcome(Tally(), [])
+        if isinstance(entrant, Bandit):
+            bandit = copy.deepcopy(entrant)
+        else:
+            bandit = Bandit(entrant, seed=seed, graph=terms.friends if entrant.needs_graph else None)
+        self._walker = (
+            Replayer(bandit, terms.events, terms.rarest, slates=terms.slates)
+            if "replay" in self._method
+            else Scorer(bandit, learns=terms.keep_learning or isinstance(entrant, Policy), slates=terms.slates)
+        )
 
     def read(self, batch: LogBatch) -> None:
-        terms, numbers = self._terms, self._seen + np.arange(batch.size)
+        terms, (tally, points), numbers = self._terms, self._outcome, self._seen + np.arange(batch.size)
         groups = (np.where(batch.users == NOBODY, numbers, batch.users >> 8) if terms.by_user else numbers) % GROUPS
-        columns = [self._columns(reader, batch) for reader, _ in self._readers]
+        columns = {"rewards": batch.rewards} | ({"counts": batch.weights} if len(batch.weights) else {})
+        if isinstance(self._walker, Replayer):
+            columns["weights"] = self._walker.read(batch)
+        else:
+            columns["weights"], columns["predicted"], columns["expected"] = self._walker.read(batch)
         start = 0
         while start < batch.size:
             part = slice(start, min(start + terms.bucket - self._seen % terms.bucket, batch.size))
-            for (_, tally), named in zip(self._readers, columns, strict=True):
-                tally.add(groups[part], **{name: column[part] for name, column in named.items()})
+            tally.add(groups[part], **{name: column[part] for name, column in columns.items()})
             self._seen += part.stop - start
             start = part.stop
             if self._seen % terms.bucket == 0 or self._seen == terms.events:
-                for name, tally in self._outcome.tallies.items():
-                    point = estimate([tally], name, terms.stakes)[0] if tally.squares else NO_ESTIMATE
-                    self._outcome.curves[name].append(point)
+                points.append(estimates_so_far(tally, self._method, terms.stakes))
 
     def result(self) -> Outcome:
         if self._seen != self._terms.events:
             raise ValueError("the log changed while it was being read: evaluate a copy that nothing writes to")
         return self._outcome
-
-    def _bandit(self, entrant: Policy | Bandit, seed: int) -> Bandit:
-        if isinstance(entrant, Bandit):
-            return copy.deepcopy(entrant)
-        return Bandit(entrant, seed=seed, graph=self._terms.friends if entrant.needs_graph else None)
-
-    def _enrol(self, reader: Replayer | Scorer, names: Sequence[Estimator]) -> None:
-        self._readers.append((reader, tally := Tally()))
-        for name in names:
-            self._outcome.tallies[name], self._outcome.curves[name] = tally, []
-
-    def _columns(self, reader: Replayer | Scorer, batch: LogBatch) -> dict[str, Floats]:
-        named = {"rewards": batch.rewards} | ({"counts": batch.weights} if len(batch.weights) else {})
-        if isinstance(reader, Replayer):
-            return named | {"weights": reader.read(batch)}
-        return named | dict(zip(("weights", "predicted", "expected"), reader.read(batch), strict=True))

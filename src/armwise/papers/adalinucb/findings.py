@@ -59,7 +59,3 @@ def judged(claim: str, measured: Estimate, paper: float | None = None) -> Claim:
     else:
         holds = NO if measured.high < (paper or 0) else UNCLEAR
     return Claim(claim, holds, str(percent(measured)), percent(paper))
-
-
-def columns_of(name: str, estimate: Estimate) -> dict[str, ArrayLike]:
-    return dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))

@@ -7,12 +7,12 @@ import polars as pl
 
 from armwise.bandit import Bandit
 from armwise.data.worlds.tagging import TaggingWorld
-from armwise.evaluation.comparison import Run
 from armwise.evaluation.grid import Progress, distinct_policies, run_grid
 from armwise.evaluation.intervals import over_seeds
 from armwise.evaluation.play import Player
+from armwise.evaluation.world_comparison import Run
 from armwise.features.batch import LogBatch, WorldBatch
-from armwise.papers.adalinucb.findings import Findings, columns_of, gain, judged, percent
+from armwise.papers.adalinucb.findings import Findings, gain, judged, percent
 from armwise.papers.adalinucb.published import PRETRAINING_ROUNDS, PRETRAINING_VISITS, TEST_VISITS, printed_gain
 from armwise.papers.adalinucb.study import Study, adalinucb, hits_of, linucb, mrr_of
 from armwise.policies import Policy
@@ -39,7 +39,7 @@ def pretrain(study: Study, progress: Progress) -> Findings:
             cold, once, warm = (by_run[:, depth] for by_run in values)
             rows.append(
                 {"measure": name, "K": depth + 1, "without": cold.mean(), "one_round": once.mean(), "with": warm.mean()}
-                | columns_of("gain_percent", gain(warm, cold))
+                | gain(warm, cold).columns("gain_percent")
                 | {"paper_without": float(without), "paper_with": float(with_it)}
                 | {"paper_gain_percent": printed_gain(without, with_it)}
             )

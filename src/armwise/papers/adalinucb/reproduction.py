@@ -1,26 +1,23 @@
 """Run every experiment, and gather the findings into a report and CSV tables."""
 
-import os
 from collections import Counter
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from armwise.checks import whole_number
 from armwise.data.worlds.hetrec import Location, hetrec_worlds
 from armwise.data.worlds.tagging import Negatives
-from armwise.evaluation.grid import MAX_RUNS, Progress
-from armwise.files import replacing
+from armwise.evaluation.grid import Progress, part_of, seeds_from
 from armwise.papers.adalinucb.filters import inspect_filters
 from armwise.papers.adalinucb.findings import NO, RULE, SMALLER, UNCLEAR, YES, Findings
 from armwise.papers.adalinucb.pretraining import pretrain
 from armwise.papers.adalinucb.rewards import compare
 from armwise.papers.adalinucb.statistics import describe_data
-from armwise.papers.adalinucb.study import ALPHA, RIDGE, Study, part_of
+from armwise.papers.adalinucb.study import ALPHA, RIDGE, Study
 from armwise.papers.adalinucb.timing import time_policies
 from armwise.papers.adalinucb.windows import sweep_windows
+from armwise.papers.result import PaperResult
 from armwise.report.page import Page, Section
 
 QUICK_VISITS = 4_000
@@ -35,8 +32,8 @@ _EXPERIMENTS = (
 )
 
 
-@dataclass(frozen=True)
-class Reproduction:
+@dataclass(frozen=True, repr=False)
+class Reproduction(PaperResult):
     """The findings on each data set."""
 
     studies: list[Study]
@@ -55,7 +52,6 @@ class Reproduction:
 
     @property
     def tables(self) -> dict[str, pl.DataFrame]:
-        """Every table, unformatted, with a column that names the data set."""
         parts: dict[str, list[pl.DataFrame]] = {}
         for study, found in zip(self.studies, self.findings, strict=True):
             claims = pl.DataFrame([claim._asdict() for claim in found.claims])
@@ -94,17 +90,6 @@ class Reproduction:
             sections += [replace(section, title=prefix + section.title) for section in found.sections]
         return Page(self.title, self.verdict, [method], sections)
 
-    def report(self, path: str | os.PathLike[str]) -> None:
-        """Write a self-contained HTML report."""
-        self.page().save(path)
-
-    def write_tables(self, folder: str | os.PathLike[str]) -> None:
-        """Write a CSV file for each table and figure."""
-        Path(folder).mkdir(exist_ok=True)
-        for name, table in self.tables.items():
-            with replacing(Path(folder, f"{name}.csv")) as draft:
-                table.write_csv(draft)
-
 
 def reproduce(
     data: Location | None = None,
@@ -123,9 +108,7 @@ def reproduce(
         runs: How many seeds, counted up from `seed`; five unless the run is quick.
         negatives: `"popular"` draws the other candidates by popularity, which is harder than the paper's protocol.
     """
-    runs = (3 if quick else 5) if runs is None else whole_number("runs", runs, 1, MAX_RUNS)
-    seeds = range(whole_number("seed", seed, 0), seed + runs)
-    workers = None if workers is None else whole_number("workers", workers, 1)
+    seeds = seeds_from(seed, (3 if quick else 5) if runs is None else runs)
     studies = [Study(world, seeds, workers, quick) for world in hetrec_worlds(data, negatives)]
     findings, done = [], 0.0
     for study in studies:
@@ -134,7 +117,7 @@ def reproduce(
         parts = []
         for experiment, share in _EXPERIMENTS:
             start, done = done, done + share / len(studies)
-            parts.append(experiment(study, part_of(progress or (lambda share: None), start, done)))
+            parts.append(experiment(study, part_of(progress, start, done)))
         findings.append(Findings.joined(parts))
     return Reproduction(studies, findings)
 

@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 
 from armwise.compiled.arrays import Floats2
-from armwise.evaluation.comparison import Run
-from armwise.evaluation.grid import Progress
+from armwise.evaluation.comparison import bucket_ends
+from armwise.evaluation.grid import Progress, part_of
 from armwise.evaluation.intervals import over_seeds
 from armwise.evaluation.play import RECIPROCAL_RANK, REWARD, TOP
-from armwise.papers.adalinucb.findings import Claim, Findings, columns_of, gain, judged, percent
+from armwise.evaluation.world_comparison import Run
+from armwise.papers.adalinucb.findings import Claim, Findings, gain, judged, percent
 from armwise.papers.adalinucb.published import BETA
 from armwise.papers.adalinucb.study import (
     BASELINES,
@@ -23,7 +24,6 @@ from armwise.papers.adalinucb.study import (
     hits_of,
     linucb,
     mrr_of,
-    part_of,
 )
 from armwise.report.charts import Chart, Line, line_chart
 from armwise.report.page import Section
@@ -87,14 +87,14 @@ def compare(study: Study, progress: Progress) -> Findings:
 
 
 def _over_time(label: str, runs: list[Run], visits: int) -> pl.DataFrame:
-    ends = np.minimum(np.arange(BUCKET, visits + BUCKET, BUCKET), visits)
+    ends = bucket_ends(BUCKET, visits)
     sums = np.array([run.sums for run in runs]).cumsum(axis=1)
     reward, mrr = over_seeds(sums[:, :, REWARD]), over_seeds(sums[:, :, RECIPROCAL_RANK] / ends)
-    return pl.DataFrame({"method": label, "visit": ends} | columns_of("reward", reward) | columns_of("mrr", mrr))
+    return pl.DataFrame({"method": label, "visit": ends} | reward.columns("reward") | mrr.columns("mrr"))
 
 
 def _by_depth(label: str, hits: Floats2, mrr: Floats2) -> pl.DataFrame:
-    measures = columns_of("reward", over_seeds(hits)) | columns_of("mrr", over_seeds(mrr))
+    measures = over_seeds(hits).columns("reward") | over_seeds(mrr).columns("mrr")
     return pl.DataFrame({"method": label, "K": np.arange(1, TOP + 1)} | measures)
 
 
@@ -125,11 +125,11 @@ def _totals(
         )
         rows.append(
             {"method": label, "policy": contender.policy, "feedback": contender.feedback}
-            | columns_of("reward", reward)
-            | columns_of("reward_gain_percent", reward_gain)
+            | reward.columns("reward")
+            | reward_gain.columns("reward_gain_percent")
             | {"paper_reward_gain_percent": paper_reward}
-            | columns_of("mrr", rank)
-            | columns_of("mrr_gain_percent", mrr_gain)
+            | rank.columns("mrr")
+            | mrr_gain.columns("mrr_gain_percent")
             | {"paper_mrr_gain_percent": paper_mrr}
         )
         shown.append(

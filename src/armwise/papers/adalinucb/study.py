@@ -7,10 +7,9 @@ import numpy as np
 
 from armwise.compiled.arrays import Floats2
 from armwise.data.worlds.tagging import TaggingWorld
-from armwise.evaluation.comparison import Run
 from armwise.evaluation.grid import Progress
-from armwise.evaluation.play import TOP
 from armwise.evaluation.simulation import simulate
+from armwise.evaluation.world_comparison import Run
 from armwise.papers.adalinucb.published import DELICIOUS, LASTFM, Published
 
 ALPHA, RIDGE = 0.3, 0.3
@@ -86,8 +85,4 @@ def hits_of(runs: list[Run]) -> Floats2:
 
 def mrr_of(runs: list[Run], visits: int) -> Floats2:
     """By run, the MRR of the top 1 to 10."""
-    return np.asarray((np.array([run.ranks for run in runs]) / np.arange(1, TOP + 1)).cumsum(axis=1) / visits)
-
-
-def part_of(progress: Progress, start: float, stop: float) -> Progress:
-    return lambda share: progress(start + share * (stop - start))
+    return np.array([run.mrr(visits) for run in runs])

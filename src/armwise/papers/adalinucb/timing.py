@@ -9,12 +9,12 @@ import polars as pl
 
 from armwise.bandit import Bandit
 from armwise.data.worlds.tagging import TaggingWorld
-from armwise.evaluation.grid import Progress
+from armwise.evaluation.grid import Progress, part_of
 from armwise.evaluation.play import Player
 from armwise.features.batch import WorldBatch
 from armwise.papers.adalinucb.findings import NO, YES, Claim, Findings
 from armwise.papers.adalinucb.published import MILLISECONDS
-from armwise.papers.adalinucb.study import BASELINES, FEEDBACKS, Contender, Study, ada_label, adalinucb, part_of
+from armwise.papers.adalinucb.study import BASELINES, FEEDBACKS, Contender, Study, ada_label, adalinucb
 from armwise.papers.adalinucb.windows import FEW_WINDOWS
 from armwise.report.charts import Line, line_chart
 from armwise.report.page import Section

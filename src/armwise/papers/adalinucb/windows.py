@@ -7,7 +7,7 @@ import polars as pl
 
 from armwise.evaluation.grid import Progress
 from armwise.evaluation.intervals import over_seeds
-from armwise.papers.adalinucb.findings import Findings, columns_of, gain, judged, percent
+from armwise.papers.adalinucb.findings import Findings, gain, judged, percent
 from armwise.papers.adalinucb.study import FEEDBACKS, Study, ada_label, adalinucb, hits_of, linucb, mrr_of
 from armwise.report.charts import Line, line_chart
 from armwise.report.page import Section
@@ -26,9 +26,9 @@ def sweep_windows(study: Study, progress: Progress) -> Findings:
             hits[size, feedback] = hits_of(runs)[:, 0]
             rows.append(
                 {"window": size, "feedback": feedback}
-                | columns_of("reward", over_seeds(hits[size, feedback]))
-                | columns_of("mrr", over_seeds(mrr_of(runs, study.world.rounds)[:, -1]))
-                | columns_of("gain_percent", gain(hits[size, feedback], base))
+                | over_seeds(hits[size, feedback]).columns("reward")
+                | over_seeds(mrr_of(runs, study.world.rounds)[:, -1]).columns("mrr")
+                | gain(hits[size, feedback], base).columns("gain_percent")
                 | {"paper_gain_percent": paper.get(size)}
             )
         progress(sum(done for done in sizes if done <= size) / sum(sizes))

@@ -1,28 +1,26 @@
 """Run the experiments, and gather them into a report and CSV tables."""
 
-import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from armwise.checks import whole_number
-from armwise.evaluation.grid import MAX_RUNS, Progress
+from armwise.evaluation.grid import Progress, part_of, seeds_from
 from armwise.evaluation.intervals import Estimate, over_seeds
-from armwise.files import replacing
 from armwise.papers.hypertsfb import sources
 from armwise.papers.hypertsfb.exhibits import formatted, relative_ctr, sections, time_buckets, top_shares
-from armwise.papers.hypertsfb.runs import ENSEMBLES, POLICIES, Outcome, part_of
+from armwise.papers.hypertsfb.runs import ENSEMBLES, POLICIES, Outcome
 from armwise.papers.hypertsfb.sources import Folder
+from armwise.papers.result import PaperResult
 from armwise.report.page import Page, Section
 
 _CLOSE = 4.0  # percent below the best base policy
 
 
-@dataclass(frozen=True)
-class Reproduction:
+@dataclass(frozen=True, repr=False)
+class Reproduction(PaperResult):
     outcomes: list[Outcome]
     seeds: range
     is_quick: bool
@@ -44,7 +42,6 @@ class Reproduction:
 
     @property
     def tables(self) -> dict[str, pl.DataFrame]:
-        """Every table and figure, unformatted, with a column that names the data."""
         return {
             exhibit.__name__: pl.concat(
                 exhibit(one).select(pl.lit(one.title).alias("data"), pl.all())
@@ -64,6 +61,15 @@ class Reproduction:
         ]
         return formatted(pl.DataFrame(rows), "{:.3f}").rename({"hyper random": "hyper_random"})
 
+    def summaries(self) -> dict[str, pl.DataFrame]:
+        headed = {
+            f"Table 1: {one.title}, beside the paper's {one.paper.data} data": relative_ctr(one)
+            for one in self.outcomes
+            if one.paper
+        }
+        tables = {head: formatted(table.drop("paper_min", "paper_max"), "{:.3f}") for head, table in headed.items()}
+        return tables | super().summaries()
+
     def to_dict(self) -> dict[str, Any]:
         data = [
             {"name": one.name, "simulated": one.is_simulated, "events": one.events, "bucket": one.bucket}
@@ -82,16 +88,6 @@ class Reproduction:
         terms = "Click rates relative to random. Gaps are paired by run, with 95% intervals."
         exhibits = [section for one in self.outcomes for section in sections(one)]
         return Page(self.title, self.verdict, notes, [Section("Summary", terms, [self.summary()]), *exhibits])
-
-    def report(self, path: str | os.PathLike[str]) -> None:
-        """Write a self-contained HTML report."""
-        self.page().save(path)
-
-    def write_tables(self, folder: Folder) -> None:
-        Path(folder).mkdir(exist_ok=True)
-        for name, table in self.tables.items():
-            with replacing(Path(folder, f"{name}.csv")) as draft:
-                table.write_csv(draft)
 
     def _where(self, holds: list[bool]) -> str:
         failing = [one.title for one, held in zip(self.outcomes, holds, strict=True) if not held]
@@ -121,25 +117,21 @@ def reproduce(
     """Rerun the paper. A simulated stand-in takes the place of each data set that is not given.
 
     Args:
-        uci: A folder of labelled UCI tables to run as well. Without any real data, the shared one is looked for.
+        uci: A folder of labelled UCI tables to run as well.
         quick: A few thousand events and two runs, to see that everything works.
         runs: How many seeds, counted up from `seed`; ten unless the run is quick.
         rounds: The length of the stand-ins; 200,000 unless the run is quick.
         logged: Replay this many logged events of the news stand-in, instead of playing it live.
     """
-    runs = (2 if quick else 10) if runs is None else whole_number("runs", runs, 1, MAX_RUNS)
+    seeds = seeds_from(seed, (2 if quick else 10) if runs is None else runs)
     rounds = (5_000 if quick else 200_000) if rounds is None else whole_number("rounds", rounds, 100)
     logged = None if logged is None else whole_number("logged", logged, 1_000)
-    workers = None if workers is None else whole_number("workers", workers, 1)
-    seeds = range(whole_number("seed", seed, 0), seed + runs)
     if yahoo is not None and logged is not None:
         raise ValueError("logged sizes the news stand-in, which real Yahoo data replaces: give one of the two")
-    if yahoo is None and kdd is None and uci is None:
-        uci = sources.usual_uci_folder()
     tables = [] if uci is None else sources.labelled_tables(uci, quick)
     experiments = [sources.news(yahoo, rounds, logged, quick), sources.ads(kdd, rounds, quick), *tables]
     outcomes = [
-        experiment(seeds, workers, part_of(progress or (lambda share: None), done, len(experiments)))
+        experiment(seeds, workers, part_of(progress, done / len(experiments), (done + 1) / len(experiments)))
         for done, experiment in enumerate(experiments)
     ]
     return Reproduction(outcomes, seeds, quick)

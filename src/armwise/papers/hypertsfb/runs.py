@@ -11,7 +11,7 @@ from armwise.bandit import Bandit
 from armwise.compiled.arrays import Floats, Floats2, Floats3
 from armwise.data.logs.base import Log
 from armwise.data.worlds.base import World
-from armwise.evaluation.grid import Progress, distinct_policies, run_pass
+from armwise.evaluation.grid import Progress, distinct_policies, part_of, run_pass
 from armwise.evaluation.play import REWARD
 from armwise.evaluation.replay import ACCEPTED, EARNED, Replayer
 from armwise.evaluation.simulation import simulate
@@ -84,7 +84,7 @@ def play_live(
             seed=seeds[0],
             workers=workers,
             bucket=bucket,
-            progress=part_of(progress, group, groups),
+            progress=part_of(progress, group / groups, (group + 1) / groups),
         )
         clicks |= {label: [run.sums[:, REWARD] for run in runs] for label, runs in comparison.runs.items()}
     earned = np.array([clicks[policy] for policy in POLICIES])
@@ -107,10 +107,6 @@ def replay(
     method = f"The Replayer read {events:,} logged events, of which a run kept {accepted:,.0f} on average."
     method = " ".join([method, *log.notes])
     return Outcome(log.name, log.is_simulated, method, events, bucket, sums[..., ACCEPTED], sums[..., EARNED], paper)
-
-
-def part_of(progress: Progress, part: int, parts: int) -> Progress:
-    return lambda share: progress((part + share) / parts)
 
 
 def _replayer(bucket: int, policy: Policy, seed: int) -> Replayer:

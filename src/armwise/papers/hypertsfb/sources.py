@@ -53,10 +53,5 @@ def labelled_tables(uci: Folder, quick: bool) -> list[Experiment]:
     return [_live(world, None, 1) for world in worlds]
 
 
-def usual_uci_folder() -> Path | None:
-    folder = Path(os.environ.get("ARMWISE_SHARED_DATA", "../shared/data"), "uci")
-    return folder if folder.is_dir() else None
-
-
 def _live(world: World, paper: Published | None, buckets: int) -> Experiment:
     return functools.partial(play_live, world, paper, -(-world.rounds // buckets))
