@@ -14,11 +14,12 @@ import polars as pl
 import pytest
 
 import armwise
+from armwise.data.data_frames import as_polars
 from armwise.data.graphs import Friends, friend_keys
 from armwise.data.worlds import World
 from armwise.features.batch import WorldBatch
 from armwise.features.encoder import Encoder
-from armwise.features.frames import as_polars, encode_frame, encode_ids
+from armwise.features.frames import encode_frame, encode_ids
 from armwise.features.items import Items
 from armwise.features.keys import key_of
 from armwise.policies import as_policy

@@ -20,11 +20,16 @@ from armwise.data.rows import Rows
 from armwise.data.tables import Dialect, Table
 from armwise.data.times import Times, microseconds
 from armwise.data.worlds.table import LabelledTable
+from armwise.features.wire import pack, unpack
 from tests.support import shared
 
 quick = settings(max_examples=60, deadline=None, derandomize=True, database=None)
 CLEAN = "id,price,sold,town\n007,1.5,true,Köln\n008,1200.25,false,\n"
 ITEMS = {"007": {"price": 1.5, "sold": 1, "town": "Köln"}, "008": {"price": 1200.25, "sold": 0, "town": None}}
+
+
+def unpacked_items(path, **options):
+    return unpack(pack(item_features(path, **options)))
 
 
 def cells(*values, decimal=None):
@@ -55,7 +60,7 @@ def times(*chunks, time_format=None):
 )
 def test_every_spelling_of_a_table_reads_alike(tmp_path, text):
     (tmp_path / "items.csv").write_bytes(text.encode())
-    assert item_features(tmp_path / "items.csv") == ITEMS
+    assert unpacked_items(tmp_path / "items.csv") == ITEMS
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
@@ -63,7 +68,7 @@ def test_another_encoding_is_asked_for_by_name(tmp_path, encoding):
     (path := tmp_path / "items.csv").write_bytes(CLEAN.encode(encoding))
     with pytest.raises(ValueError, match=rf"line {2 if encoding == 'cp1252' else 1}: .*--encoding {encoding}"):
         item_features(path)
-    assert item_features(path, dialect=Dialect(encoding)) == ITEMS
+    assert unpacked_items(path, dialect=Dialect(encoding)) == ITEMS
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 
 import armwise
 from armwise.cli import main
-from armwise.data import text_files
+from armwise.data import tables, text_files
 from tests.support import view
 
 ITEMS = {"x": {"price": 1.0}, "=y": {"price": 2.0}, "z": {"price": 4.0}}
@@ -74,6 +74,7 @@ def test_candidates_are_the_rows_own_then_stored_then_learned():
 
 def test_a_failed_fit_changes_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(text_files, "BLOCK_BYTES", 4000)
+    monkeypatch.setattr(tables, "KEPT_BYTES", 10_000)
     (path := tmp_path / "log.csv").write_text(clicks(2000).write_csv() + "u,x,oops,m,0\n")
     bandit = armwise.Bandit(seed=0).fit(clicks(50))
     before = view(bandit)

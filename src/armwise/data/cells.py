@@ -1,5 +1,7 @@
 """Read a column's cells as numbers or as ids, however people spell them."""
 
+from collections.abc import Container
+
 import numpy as np
 import polars as pl
 
@@ -12,8 +14,9 @@ _TRUTHS = dict.fromkeys(["true", "wahr", "vrai", "verdadero"], "1") | dict.fromk
     ["false", "falsch", "faux", "falso"], "0"
 )
 _ANSWERS = dict.fromkeys(["yes", "y", "t"], "1") | dict.fromkeys(["no", "n", "f"], "0")
-_WHOLE_ID = r"^(?:0|-?[1-9]\d{0,17})$"
+WHOLE_ID = "0|-?[1-9][0-9]{0,17}"
 _CODE = r"^(?:0\d+|\d{17,})$"  # leading zeros, or more digits than a float keeps
+_SAMPLED_CELLS = 30_000
 
 
 def _grammar(decimal: str, group: str) -> str:
@@ -26,7 +29,7 @@ _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 
 def decimal_mark(frame: pl.DataFrame) -> str | None:
     """The decimal mark of a table of text, if its numbers agree on one."""
-    cells = pl.concat([column.alias("") for column in frame]).drop_nulls()
+    cells = pl.concat(frame.head(min(1000, _SAMPLED_CELLS // frame.width + 1)).get_columns()).drop_nulls()
     point, comma = (cells.str.contains(grammar) for grammar in _GRAMMARS.values())
     marks = [mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()]
     return marks[0] if len(marks) == 1 else None
@@ -60,6 +63,21 @@ def read_numbers(rows: Rows, name: str, mend: str = "", *, answers: bool = False
     return numbers
 
 
+def plain_numbers(rows: Rows, columns: list[pl.Series], known: Container[str]) -> dict[str, pl.Series]:
+    """`read_numbers` for those columns that need no closer look, in one go: a wide table would pay for each.
+
+    Text that is not `known` to be numbers must hold one at least, and no codes.
+    """
+    typed, text = [], []
+    for cells in columns:
+        if (dtype := type(cells.dtype)) is pl.String:
+            text += [cells] if rows.is_text and (cells.name in known or _may_be_number(cells[0])) else []
+        elif dtype.is_numeric() or dtype is pl.Boolean:
+            typed.append(cells if dtype is pl.Float64 else cells.cast(pl.Float64))
+    found = {cells.name: cells for cells in typed} if typed and _are_finite(pl.concat(typed)) else {}
+    return found | (_plain_text(text, rows.decimal, known) if text else {})
+
+
 def read_rewards(rows: Rows, name: str, default: float | None) -> Floats:
     rewards = read_numbers(rows, name, answers=True)
     if default is None:
@@ -85,7 +103,8 @@ def read_ids(rows: Rows, name: str) -> pl.Series:
     cells = rows.column(name)
     if not cells.dtype.is_float():
         text = as_text(rows, name)
-        is_floated = rows.is_text and all(part.str.contains(r"^\d+\.0$").all() for part in (text.head(9), text))
+        may_be_floated = rows.is_text and all(cell.endswith(".0") for cell in text.head(9).to_list() if cell)
+        is_floated = may_be_floated and text.str.contains(r"^\d+\.0$").all()
         return text.str.strip_suffix(".0") if is_floated else text
     cells = cells.fill_nan(None)
     rows.refuse(cells.abs() > 2**53, name, "has lost digits, so it cannot be an id: store the column as text")
@@ -95,12 +114,30 @@ def read_ids(rows: Rows, name: str) -> pl.Series:
 def has_whole_ids(rows: Rows, name: str) -> bool:
     """Whether a column's ids were given as integers."""
     is_typed_text = rows.column(name).dtype == pl.String and not rows.is_text
-    return not is_typed_text and bool(read_ids(rows, name).str.contains(_WHOLE_ID).all())
+    return not is_typed_text and bool(read_ids(rows, name).str.contains(f"^(?:{WHOLE_ID})$").all())
 
 
 def _are_finite(numbers: pl.Series) -> bool:
-    """In NumPy, since a wide table would pay for a Polars query for each column."""
     return bool(np.count_nonzero(np.abs(numbers.to_numpy()) <= LARGEST_NUMBER) == len(numbers) - numbers.null_count())
+
+
+def _may_be_number(cell: str | None) -> bool:
+    return not cell or cell[-1].isdigit() or cell.lower() in _MISSING
+
+
+def _plain_text(columns: list[pl.Series], decimal: str | None, known: Container[str]) -> dict[str, pl.Series]:
+    cells, names, height = pl.concat(columns), [column.name for column in columns], len(columns[0])
+    # With its marks swapped, a number with a decimal comma casts, and one with a point does not.
+    pointed = cells.str.replace_many([",", "."], [".", ","]) if decimal == "," else cells
+    numbers = pointed.cast(pl.Float64, strict=False).to_numpy().reshape(-1, height)
+    is_finite = np.abs(numbers) <= LARGEST_NUMBER
+    gaps, is_new = np.flatnonzero(~is_finite), np.array([name not in known for name in names])
+    is_plain = ~is_new | is_finite.any(axis=1)
+    is_plain[gaps[~cells.gather(gaps).str.to_lowercase().is_in(_MISSING).fill_null(True).to_numpy()] // height] = False
+    if is_new.any():
+        whole = np.flatnonzero((numbers == np.floor(numbers)) & is_new[:, None])
+        is_plain[whole[cells.gather(whole).str.contains(_CODE).to_numpy()] // height] = False
+    return {names[at]: pl.Series(names[at], numbers[at], nan_to_null=True) for at in np.flatnonzero(is_plain).tolist()}
 
 
 def _bare(cells: pl.Series, *, answers: bool) -> pl.Series:

@@ -3,16 +3,18 @@
 import ast
 import bisect
 import contextlib
+import itertools
 from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 import polars as pl
 
-from armwise.data.cells import as_text, read_ids, read_numbers, spells_numbers
+from armwise.data.cells import as_text, plain_numbers, read_ids, read_numbers, spells_numbers
+from armwise.data.data_frames import series_of
 from armwise.data.rows import Rows
 from armwise.features.encoder import Encoder
-from armwise.features.frames import WHOLE_CONTEXT, Contexts, encode_frame, series_of
+from armwise.features.frames import WHOLE_CONTEXT, Contexts, encode_frame
 
 NUMBER, CATEGORY, JSON, NESTED = "number", "category", "JSON", "list or object"
 _MOSTLY = 0.9  # a column with this share of numbers is one of numbers, and its other cells are mistakes
@@ -31,8 +33,12 @@ class ContextReader:
 
     def typed(self, rows: Rows) -> pl.DataFrame:
         """The context columns: numbers as floats, categories as text, and JSON as bytes."""
-        columns = [self._typed(rows, name) for name in rows.frame.columns if name not in self.left_out]
-        return pl.DataFrame(columns)
+        columns = {cells.name: cells for cells in rows.frame.get_columns() if cells.name not in self.left_out}
+        others = {*self.categorical, *(name for name, kind in self.kinds.items() if kind != NUMBER)}
+        filled = [cells for name, cells in columns.items() if name not in others and cells.null_count() < len(rows)]
+        numbers = plain_numbers(rows, filled, self.kinds)
+        self.kinds |= dict.fromkeys(numbers, NUMBER)
+        return pl.DataFrame([numbers[name] if name in numbers else self._typed(rows, name) for name in columns])
 
     def encode(self, rows: Rows, encoder: Encoder) -> Contexts:
         """Encode rows whose frame is `typed`."""
@@ -99,13 +105,13 @@ def context_keys(frame: pl.DataFrame) -> dict[str, pl.Series]:
     cells = frame[WHOLE_CONTEXT]
     if cells.dtype == pl.Struct:
         return {column.name: column for column in cells.struct.unnest()}
-    records = []
+    records, decode = [], msgspec.json.Decoder(dict[str, Any]).decode
     for cell in cells.to_list():
         try:
-            records.append(msgspec.json.decode(cell, type=dict[str, Any]))
+            records.append(decode(cell))
         except (msgspec.DecodeError, TypeError, RecursionError):
             records.append({})  # Encoding the cell will say what is wrong with it, if anything.
-    keys = list(dict.fromkeys(key for record in records for key in record))[:1000]
+    keys = list(dict.fromkeys(itertools.chain.from_iterable(records)))[:1000]
     columns = {key: [record.get(key) for record in records] for key in keys}
     # As text, an object or list of numbers would pass for an id that is new on every row.
     return {

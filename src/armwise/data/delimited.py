@@ -15,12 +15,13 @@ import polars as pl
 from armwise.compiled.arrays import Ints
 from armwise.data.cells import decimal_mark
 from armwise.data.rows import Rows
-from armwise.data.text_files import LONGEST_LINE, Block, Progress, read_blocks
+from armwise.data.text_files import LONGEST_LINE, Block, Progress, count_lines, read_blocks
 
 MAX_COLUMNS = 20_000
 HEAD_ROWS = 60
 _HEAD_BYTES = 1 << 20
 Note = Callable[[str], None]
+_Records = list[tuple[int, list[str]]]
 
 
 def read_delimited(path: Path, encoding: str | None, header: bool, note: Note, progress: Progress) -> Iterator[Rows]:
@@ -29,8 +30,7 @@ def read_delimited(path: Path, encoding: str | None, header: bool, note: Note, p
     if first is None:
         return
     head = first.text[: first.text.index(b"\n", min(_HEAD_BYTES, len(first.text) - 1))].decode()
-    separator = _separator(head)
-    records = _head_records(head, separator)
+    separator, records = _separated(head)
     at, names = find_header([cells for _, cells in records], header, str(path), note)
     skipped = records[at][0] if header else 0
     first = Block(b"".join(first.text.split(b"\n", skipped)[skipped:]), first.first_line + skipped)
@@ -41,9 +41,9 @@ def read_delimited(path: Path, encoding: str | None, header: bool, note: Note, p
         if b"'" in block.text and re.search(rb"'[=+\-@]", block.text):
             # The apostrophe with which exports keep a spreadsheet from running a cell is no part of it.
             frame = frame.select(pl.all().str.replace(r"^'([=+\-@])", "$1"))
-        rows = text_rows(frame, names, lines, str(path), "line", is_padded=b" " in block.text or b'""' in block.text)
+        rows = text_rows(frame, names, lines, str(path), "line", is_padded=_is_padded(block.text, separator))
         if block is first and (separator != "," or b'"' in block.text):
-            decimal = decimal_mark(rows.frame.head(1000))
+            decimal = decimal_mark(rows.frame)
         yield Rows(rows.frame, rows.lines, rows.file, rows.unit, is_text=True, decimal=decimal)
         if len(rest.text) > LONGEST_LINE:
             break
@@ -53,7 +53,7 @@ def read_delimited(path: Path, encoding: str | None, header: bool, note: Note, p
 
 def find_header(records: Sequence[Sequence[str]], header: bool, file: str, note: Note) -> tuple[int, list[str]]:
     """Which record is the header, and the columns' names. Titles above it are narrower than the table."""
-    extents = [max((at + 1 for at, cell in enumerate(cells) if cell.strip()), default=0) for cells in records]
+    extents = [next((at for at in range(len(cells), 0, -1) if cells[at - 1].strip()), 0) for cells in records]
     if not any(extents):
         raise ValueError(f"{file} is empty")
     if max(extents) > MAX_COLUMNS:
@@ -87,6 +87,14 @@ def text_rows(frame: pl.DataFrame, names: list[str], lines: Ints, file: str, uni
     return Rows(frame, lines, file, unit, is_text=True).filled()
 
 
+def _is_padded(text: bytes, separator: str) -> bool:
+    """Whether any cell may need trimming. Most spaces lie within one, as in a time."""
+    data = np.frombuffer(text, np.uint8)
+    spaces, is_edge = np.flatnonzero(data == ord(" ")), np.isin(np.arange(256), list(f'{separator}\n\t"'.encode()))
+    has_others = (b'"' in text and b'""' in text) or (b"\xa0" in text and "\xa0".encode() in text)
+    return has_others or bool(is_edge[data[spaces - 1]].any() or is_edge[data[spaces + 1]].any())
+
+
 def _has_number(cells: Sequence[str]) -> bool:
     return any(re.fullmatch(r"-?[\d.,]+", cell.strip()) for cell in cells)
 
@@ -96,13 +104,9 @@ def _could_be_header(cells: Sequence[str], width: int) -> bool:
     return not is_remark and sum(bool(cell.strip()) for cell in cells) >= min(width, 2)
 
 
-def _reader(text: str, separator: str, *, strict: bool = False) -> "csv.Reader":  # type: ignore[name-defined]
-    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
-
-
-def _head_records(head: str, separator: str) -> list[tuple[int, list[str]]]:
+def _head_records(head: str, separator: str) -> _Records:
     """The first records, each after the number of the line that it ends on."""
-    reader, records = _reader(head, separator), []
+    reader, records = csv.reader(io.StringIO(head), delimiter=separator, skipinitialspace=True), []
     try:
         for cells in reader:
             records += [(reader.line_num, cells)] if any(cells) else []
@@ -113,18 +117,21 @@ def _head_records(head: str, separator: str) -> list[tuple[int, list[str]]]:
     return records
 
 
-def _separator(head: str) -> str:
-    def fit(separator: str) -> tuple[bool, int]:
-        counts = [len(cells) for _, cells in _head_records(head, separator)] or [0]
-        width = statistics.mode(counts[len(counts) // 2 :])
-        return width > 1, counts.count(width) * (width > 1)
-
+def _separated(head: str) -> tuple[str, _Records]:
+    """The separator that gives the most rows of one width, and the records that it gives."""
     # Among equals the comma comes last but one: it also stands in numbers and lists.
-    best = max("\t;,|", key=fit)
-    if fit(best)[0]:
-        return best
+    readings = {separator: _head_records(head, separator) for separator in "\t;,|" if separator in head}
+
+    def fit(separator: str) -> int:
+        counts = [len(cells) for _, cells in readings[separator]] or [0]
+        width = statistics.mode(counts[len(counts) // 2 :])
+        return counts.count(width) * (width > 1)
+
+    if readings and fit(best := max(readings, key=fit)):
+        return best, readings[best]
     counts = {len(line.split()) for line in head.split("\n", HEAD_ROWS)[:HEAD_ROWS] if line.strip()}
-    return " " if len(counts) == 1 and min(counts) > 1 else ","
+    best = " " if len(counts) == 1 and min(counts) > 1 else ","
+    return best, _head_records(head, best)
 
 
 def _parse(block: Block, separator: str, width: int, path: Path) -> tuple[pl.DataFrame, Ints, Block]:
@@ -135,12 +142,13 @@ def _parse(block: Block, separator: str, width: int, path: Path) -> tuple[pl.Dat
     if b'"' not in text or (text.count(b'"') % 2 == 0 and not re.search(f'[{separator}] "[^"]'.encode(), text)):
         try:
             frame = pl.read_csv(text, has_header=False, separator=separator, schema=schema)
-            if b'"' not in text or frame.height == text.count(b"\n"):
+            if b'"' not in text or frame.height == count_lines(text):
                 return frame, block.first_line + np.arange(frame.height), Block(b"", 0)
         except pl.exceptions.PolarsError:
             pass
     # Polars names no line, so ragged rows, stray quotes and cells of several lines go record by record.
-    reader, records, lines, done = _reader(text.decode(), separator, strict=True), [], [], 0
+    reader = csv.reader(io.StringIO(text.decode()), delimiter=separator, skipinitialspace=True, strict=True)
+    records, lines, done = [], [], 0
     try:
         for cells in reader:
             if any(cell.strip() for cell in cells[width:]):

@@ -9,9 +9,10 @@ import polars as pl
 
 from armwise.compiled.arrays import Ints2
 from armwise.data.cells import read_ids
+from armwise.data.data_frames import is_frame
 from armwise.data.tables import Dialect, Table
 from armwise.engine.catalog import plain_id
-from armwise.features.frames import encode_ids, is_frame
+from armwise.features.frames import encode_ids
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Items' features, from whatever form `set_items` or `--items` was given."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -10,11 +10,13 @@ import polars as pl
 
 from armwise.data.cells import has_whole_ids, read_ids
 from armwise.data.contexts import JSON, NESTED, ContextReader
+from armwise.data.data_frames import is_frame
 from armwise.data.roles import USUAL_NAMES, is_key, usual_column
 from armwise.data.rows import find_column, require_column
 from armwise.data.tables import Dialect, Table
 from armwise.features.encoder import Encoder
-from armwise.features.frames import is_frame
+from armwise.features.items import PackedItems
+from armwise.features.wire import pack
 
 _ID_NAMES = f"id item_id {USUAL_NAMES['action']}"
 
@@ -59,10 +61,18 @@ def _from_table(
     if not features.width:
         return dict.fromkeys(ids)
     # Encoded only for the complaints, which name the cell. Text is always fine, and numbers were checked as read.
-    nested = features.select(name for name, kind in reader.kinds.items() if kind in (JSON, NESTED))
+    nested = features[[name for name, kind in reader.kinds.items() if kind in (JSON, NESTED)]]
     reader.encode(rows.holding(nested), Encoder(reader.categorical))
-    records = features.to_dicts()
-    for name in features.select(pl.col(pl.Binary)).columns:
-        for record in records:
-            record[name] = record[name] and msgspec.json.decode(record[name])
-    return dict(zip(ids, records, strict=True))
+    return PackedItems(pack(dict(zip(ids.to_list(), _records(features), strict=True))))
+
+
+def _records(features: pl.DataFrame) -> Iterator[msgspec.Struct]:
+    """Rows as structs, which pack as dicts do and take far less time to make."""
+    names = {f"column{number}": name for number, name in enumerate(features.columns)}
+    record = msgspec.defstruct("Record", list(names), rename=names, gc=False)
+    return map(record, *map(_values, features))
+
+
+def _values(column: pl.Series) -> list[Any]:
+    cells = column.to_list()
+    return [cell and msgspec.json.decode(cell) for cell in cells] if column.dtype == pl.Binary else cells

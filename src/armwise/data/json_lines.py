@@ -1,39 +1,46 @@
 """JSON Lines: one object a line."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
 import polars as pl
 
+from armwise.compiled.arrays import Ints
+from armwise.data.data_frames import series_of
 from armwise.data.delimited import MAX_COLUMNS
 from armwise.data.rows import Rows
 from armwise.data.text_files import Block, Progress, read_blocks
-from armwise.features.frames import series_of
 
+Record = TypeVar("Record")
 _DECODER = msgspec.json.Decoder(dict[str, Any])
 
 
-def objects_of(block: Block, path: Path) -> Iterator[tuple[dict[str, Any], int]]:
-    """A block's objects and their line numbers, one by one: holding many keeps the garbage collector busy."""
-    for number, line in enumerate(block.text.split(b"\n"), block.first_line):
-        if line.strip():
-            try:
-                record = _DECODER.decode(line)
-            except (msgspec.DecodeError, RecursionError) as error:
-                raise ValueError(f"{path}, line {number}: each line must be one JSON object ({error})") from None
-            yield record, number
+def decoded(block: Block, path: Path, decode: Callable[[bytes], Record]) -> tuple[list[Record], Ints]:
+    """A block's objects and their line numbers."""
+    lines, records = block.text.split(b"\n"), list[Record]()
+    is_filled = np.fromiter(map(bool, map(bytes.strip, lines)), bool, len(lines))
+    numbers = block.first_line + np.flatnonzero(is_filled)
+    try:
+        records.extend(map(decode, itertools.compress(lines, is_filled.tolist())))
+    except (msgspec.DecodeError, RecursionError) as error:
+        is_inner = isinstance(error, msgspec.ValidationError) and " at `$" in str(error)
+        complaint = error if is_inner else f"each line must be one JSON object ({error})"
+        raise ValueError(f"{path}, line {numbers[len(records)]}: {complaint}") from None
+    return records, numbers
 
 
 def read_json_lines(path: Path, encoding: str | None, progress: Progress) -> Iterator[Rows]:
     for block in read_blocks(path, encoding, progress=progress):
-        if not (numbered := list(objects_of(block, path))):
+        objects, lines = decoded(block, path, _DECODER.decode)
+        if not objects:
             continue
-        objects, lines = zip(*numbered, strict=True)
-        names = dict.fromkeys(name for record in objects for name in record)
-        if len(names) > MAX_COLUMNS:
+        keys = set[str]().union(*objects)
+        if len(keys) > MAX_COLUMNS:
             raise ValueError(f"{path} has more than {MAX_COLUMNS:,} different keys; nest them under 'context'")
-        frame = pl.DataFrame([series_of(name, [record.get(name) for record in objects]) for name in names])
-        yield Rows(frame, np.array(lines), str(path), "line")
+        names = objects[0] if len(objects[0]) == len(keys) else dict.fromkeys(itertools.chain.from_iterable(objects))
+        columns = [series_of(name, list(map(dict.get, objects, itertools.repeat(name)))) for name in names]
+        yield Rows(pl.DataFrame(columns), lines, str(path), "line")

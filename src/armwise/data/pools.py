@@ -1,6 +1,7 @@
 """Each event's candidates, as rows of a batch's items."""
 
 import copy
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,10 +12,10 @@ import numpy as np
 import polars as pl
 
 from armwise.compiled.arrays import Ints, Ints2
-from armwise.data.cells import as_text
+from armwise.data.cells import WHOLE_ID, as_text
 from armwise.data.rows import Rows
 from armwise.engine.catalog import plain_id
-from armwise.features.batch import spans_of
+from armwise.features.batch import entries_of, spans_of
 from armwise.features.encoder import Encoder
 from armwise.features.frames import factorised
 from armwise.features.items import ActionId, Items
@@ -23,7 +24,7 @@ FIRST_APPEARANCE = (
     "The log lists no candidates, so each event's are taken to be all the actions shown up to then: "
     "none before its first appearance, and none withdrawn."
 )
-_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_WHOLE = re.compile(WHOLE_ID)
 
 
 class Pooled(NamedTuple):
@@ -48,14 +49,12 @@ class Pools:
         (distinct, codes), before = factorised(actions), len(self._places)
         texts = list(map(str, distinct))
         if new := [text for text in texts if text not in self._places]:
-            self._places.update({text: before + place for place, text in enumerate(new)})
-            # Another thread may be reading the earlier batch's items.
-            ids, self._items.ids = self._items.ids, []
-            items, self._items.ids = copy.deepcopy(self._items), ids
-            self._items, items.ids = items, list(ids)
-            items.extend(dict(map(self._item, new)), self._encoder)
+            self._places.update(zip(new, itertools.count(before)))
+            # Another thread may be reading the earlier batch's items. The memo spares copying each id.
+            self._items = copy.deepcopy(self._items, {id(self._items.ids): self._items.ids.copy()})
+            self._items.extend(self._features(new), self._encoder)
         encoder.names.merge(self._encoder.names)
-        shown = np.array([self._places[text] for text in texts])[codes]
+        shown = np.fromiter(map(self._places.get, texts), np.int64)[codes]
         spans = np.zeros((len(shown), 2), np.int64)
         spans[:, 1] = np.maximum(np.maximum.accumulate(shown) + 1, before)
         return Pooled(self._items, spans, np.arange(1, self._items.count)), shown
@@ -84,7 +83,7 @@ class Pools:
                 raise
         distinct, codes = factorised(column.explode())
         offsets = np.concatenate([[0], np.cumsum(column.list.len().to_numpy(), dtype=np.int64)])
-        return Pooled(Items.of(dict(map(self._item, distinct)), encoder), spans_of(offsets), codes + 1)
+        return Pooled(Items.of(self._features(distinct), encoder), spans_of(offsets), codes + 1)
 
     def _described_pools(self, offers: Sequence[Mapping[str, Any]], codes: Ints, encoder: Encoder) -> Pooled:
         """Pools from mappings of id to JSON. An item takes a row for each description that it has had."""
@@ -92,7 +91,7 @@ class Pools:
         rows = [found.setdefault((text, bytes(offer[text])), len(found) + 1) for offer in offers for text in offer]
         sizes = np.array(list(map(len, offers)), np.int64)
         offsets = np.concatenate([[0], np.cumsum(sizes[codes])])
-        sources = np.arange(offsets[-1]) + np.repeat(np.cumsum(sizes)[codes] - offsets[1:], sizes[codes])
+        sources = entries_of((np.cumsum(sizes) - sizes)[codes], sizes[codes])
         items, run = Items(), dict[ActionId, Any]()
         for text, description in found:
             action, stored = self._item(text)
@@ -103,6 +102,9 @@ class Pools:
             run[action] = features
         items.extend(run, encoder)
         return Pooled(items, spans_of(offsets), np.array(rows, np.int64)[sources])
+
+    def _features(self, texts: list[str]) -> dict[ActionId, Any]:
+        return dict(map(self._item, texts)) if self._described or self._whole_ids else dict.fromkeys(texts)
 
     def _id(self, text: str) -> ActionId:
         return int(text) if self._whole_ids and _WHOLE.fullmatch(text) else text

@@ -21,7 +21,12 @@ USUAL_NAMES = {
     "candidates": "candidates candidate_ids candidate_actions candidate_items available_actions actions pool",
     "position": "position slot pos",
 }
+_USUAL = {plain_name(name): role for role, names in USUAL_NAMES.items() for name in names.split()}
 _KEY = re.compile(r"(event|impression|request|decision|row|log)(id|uuid|key)|id|uuid|index|unnamed0|indexlevel0|")
+
+
+def usual_role(column: str) -> str | None:
+    return _USUAL.get(plain_name(column))
 
 
 def usual_column(columns: Iterable[str], names: str) -> str | None:
@@ -37,8 +42,9 @@ def find_roles(
     roles = {role: require_column(columns, str(name), table) for role, name in named.items() if name is not None}
     if len(set(roles.values())) < len(roles):
         raise ValueError(f"one column cannot play two parts: {', '.join(f'--{r} {c}' for r, c in roles.items())}")
+    usual = [column for column in columns if usual_role(column)]
     for role in named:
-        free = [column for column in columns if column not in roles.values()]
+        free = [column for column in usual if column not in roles.values()]
         while role not in roles and (column := usual_column(free, USUAL_NAMES[role])):
             free.remove(column)
             roles |= {role: column} if _suits(role, first[column]) else {}

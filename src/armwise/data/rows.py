@@ -51,7 +51,12 @@ class Rows:
             raise self.fault(index, column, f"{empty if value is None else f'{value!r:.60}'} {complaint}")
 
 
-@functools.lru_cache(maxsize=1 << 14)
+def bytes_of(frame: pl.DataFrame) -> int:
+    """At most. A string takes 16 bytes beyond the size that Polars reports."""
+    return int(frame.estimated_size()) + 16 * frame.height * frame.width
+
+
+@functools.lru_cache(maxsize=1 << 15)
 def plain_name(name: str) -> str:
     """A column's name without letter case, spaces and punctuation: `Item ID` and `item_id` are alike."""
     return re.sub(r"[\W_]", "", name.casefold())
@@ -59,8 +64,8 @@ def plain_name(name: str) -> str:
 
 def find_column(columns: Iterable[str], name: str) -> str | None:
     columns, plain = list(columns), plain_name(name)
-    alike = [column for column in columns if plain_name(column) == plain]
-    return name if name in columns else alike[0] if len(alike) == 1 else None
+    alike = [name] if name in columns else [column for column in columns if plain_name(column) == plain]
+    return alike[0] if len(alike) == 1 else None
 
 
 def require_column(columns: Iterable[str], name: str, table: str, hint: str = "") -> str:

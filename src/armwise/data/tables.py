@@ -1,6 +1,7 @@
 """The one place where users' tables are read: files of every format, folders, patterns and data frames."""
 
 import dataclasses
+import itertools
 import os
 import re
 from collections.abc import Iterator
@@ -10,11 +11,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from armwise.data.data_frames import as_polars, is_frame
 from armwise.data.delimited import HEAD_ROWS, find_header, read_delimited, text_rows
 from armwise.data.json_lines import read_json_lines
-from armwise.data.rows import Rows, find_column
+from armwise.data.rows import Rows, bytes_of, find_column
 from armwise.data.text_files import Progress, ending_of, find_files, first_lines, open_bytes
-from armwise.features.frames import as_polars, is_frame
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
@@ -22,6 +23,7 @@ _ARCHIVES = (".zip", ".bz2", ".xz", ".zst", ".7z", ".tar")
 NOT_TEXT = (*WORKBOOKS, *PARQUET, *_ARCHIVES)
 _FOOTER = re.compile(r"(?i)((grand )?totals?|sum):?|```")
 _CELLS_AT_ONCE = 1_500_000
+KEPT_BYTES = 1 << 24
 _PARQUET_CHUNKS = 8  # read together, since every read decodes the whole of each row group that it touches
 
 
@@ -40,7 +42,7 @@ class Dialect:
 
 
 class Table:
-    """A table that can be read again and again, a few megabytes at a time."""
+    """A table that can be read again and again, a few megabytes at a time. Its beginning is parsed once and kept."""
 
     def __init__(self, source: Any, dialect: Dialect | None = None, paths: list[Path] | None = None) -> None:
         self.dialect = dialect or Dialect()
@@ -49,13 +51,45 @@ class Table:
         self._frame = as_polars(source) if is_frame(source) else None
         self.paths = [] if is_frame(source) else paths or find_files(source)
         self.name, self.progress = name_of(source), Progress(self.paths)
+        self._kept: list[tuple[Rows, float]] = []  # each with the progress that it stands for
+        self._is_all_kept = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_kept": [], "_is_all_kept": False}
 
     def chunks(self) -> Iterator[Rows]:
-        """The rows in order. Later files' columns take the spelling that they first had."""
+        """The rows in order."""
+        for rows, share in self._kept:
+            self.progress.share = share
+            yield rows
+        if not self._is_all_kept:
+            yield from itertools.islice(self._read_all(), len(self._kept), None)
+
+    def first(self) -> Rows:
+        if not self._kept:
+            self._keep_beginning()
+        if not self._kept:
+            raise ValueError(f"{self.name} has no rows")
+        return self._kept[0][0]
+
+    def whole(self) -> Rows:
+        return _joined(list(self.chunks()) or [self.first()])
+
+    def _keep_beginning(self) -> None:
+        room = KEPT_BYTES
+        for rows in self._read_all():
+            self._kept.append((rows, self.progress.share))
+            room -= bytes_of(rows.frame)
+            if room < 0 and self.progress.share < 1:
+                return
+        self._is_all_kept = True
+
+    def _read_all(self) -> Iterator[Rows]:
+        """Later files' columns take the spelling that they first had."""
         parts = [_sliced(self._frame, self.name)] if self._frame is not None else map(self._read, self.paths)
         known: dict[str, None] = {}
         for part in parts:
-            earlier, rows = list(known), None
+            earlier, rows = dict(known), None
             for rows in filter(len, part):
                 if earlier:
                     new = [name for name in rows.frame.columns if name not in earlier]
@@ -65,14 +99,6 @@ class Table:
                 yield dataclasses.replace(rows, decimal=self.dialect.decimal or rows.decimal)
             if rows is not None and rows.is_text:
                 _refuse_footer(rows)
-
-    def first(self) -> Rows:
-        for rows in self.chunks():
-            return rows
-        raise ValueError(f"{self.name} has no rows")
-
-    def whole(self) -> Rows:
-        return joined(list(self.chunks()) or [self.first()])
 
     def _read(self, path: Path) -> Iterator[Rows]:
         if ending_of(path) in PARQUET:
@@ -109,6 +135,7 @@ class Table:
         names += [f"Unnamed: {number}" for number in range(len(names), frame.width)]
         start = at + self.dialect.header
         rows = text_rows(frame[start:], names, np.arange(start, frame.height) + 1, str(path), "row", is_padded=True)
+        self.progress.reach(path, 1)
         yield dataclasses.replace(rows, decimal=".")
 
 
@@ -118,7 +145,7 @@ def name_of(source: Any) -> str:
     return (Path(source).name or str(source)) if isinstance(source, str | os.PathLike) else "the data frame"
 
 
-def joined(parts: list[Rows]) -> Rows:
+def _joined(parts: list[Rows]) -> Rows:
     if len(parts) == 1:
         return parts[0]
     try:

@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 BLOCK_BYTES = 1 << 22
 LONGEST_LINE = 1 << 26
 _OWN_OUTPUT = (".armwise", ".html")  # models and reports, which people save beside their logs
@@ -100,7 +102,12 @@ def read_blocks(
                 raise ValueError(f"{path}, line {line}: a line may have at most {LONGEST_LINE >> 20} MB")
             if text:
                 yield Block(text, line)
-                line += text.count(b"\n")
+                line += count_lines(text)
+
+
+def count_lines(text: bytes) -> int:
+    """NumPy counts several times as fast as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
 
 
 def first_lines(path: Path, encoding: str | None = None) -> list[str]:

@@ -12,7 +12,7 @@ from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.state import State
 from armwise.compiled.table import Table, find, find_or_add, remove
 from armwise.features.encoder import Encoder
-from armwise.features.items import KEY, ActionId, Items
+from armwise.features.items import KEY, ActionId, Items, PackedItems
 from armwise.features.keys import key_of
 from armwise.features.names import roll_back
 from armwise.features.wire import pack
@@ -24,15 +24,19 @@ class Catalog(State):
     items: Items
     index: Table
     item_rows: Ints  # by row of the index
-    entries: dict[str, tuple[ActionId, msgspec.Raw]]  # by the id's text: the id as given, and packed features
+    entries: dict[str, tuple[ActionId, msgspec.Raw]]  # by the id's text, in `listing`'s order: the id and its features
 
     def __init__(self) -> None:
         super().__init__(items=Items(), index=Table(), entries={})
         self._listing: tuple[tuple[ActionId, ...], Ints] | None = None
 
     def store(self, features: Mapping[Any, Any], encoder: Encoder) -> None:
-        packed = {plain_id(action): _raw(described) for action, described in features.items()}
-        entries = {str(action): (action, raw) for action, raw in packed.items()}
+        packed = (
+            features
+            if isinstance(features, PackedItems)
+            else {plain_id(action): _raw(described) for action, described in features.items()}
+        )
+        entries = dict(zip(map(str, packed), packed.items(), strict=True))
         if len(entries) < len(packed):
             raise ValueError("an item is listed twice: 1 and '1' are one id")
         items = self.items
@@ -45,6 +49,8 @@ class Catalog(State):
             raise
         encoder.names.keep()
         _index_from(self, before[0])
+        for text in entries.keys() & self.entries.keys():
+            del self.entries[text]
         self.entries.update(entries)
         self._tidy(encoder)
 
@@ -66,7 +72,7 @@ class Catalog(State):
         return self._listing
 
     def everything(self) -> dict[ActionId, msgspec.Raw]:
-        return dict(self.entries[str(action)] for action in self.listing()[0])
+        return dict(self.entries.values())
 
     def _tidy(self, encoder: Encoder) -> None:
         self._listing = None

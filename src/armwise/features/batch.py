@@ -64,6 +64,11 @@ def spans_of(offsets: Ints) -> Ints2:
     return np.column_stack([offsets[:-1], offsets[1:]])
 
 
+def entries_of(starts: Ints, lengths: Ints) -> Ints:
+    """Every index of some runs, one run after the other."""
+    return np.asarray(np.arange(lengths.sum()) + np.repeat(starts + lengths - np.cumsum(lengths), lengths))
+
+
 @kernel
 def load_situation(event: Event, batch: Batch, index: int) -> None:
     """Fill an event's user and context from a batch."""
@@ -72,12 +77,8 @@ def load_situation(event: Event, batch: Batch, index: int) -> None:
     context.count = batch.context_spans[index, 1] - start
     reserve(context, "keys", context.count)
     reserve(context, "values", context.count)
-    keys, values, from_keys, from_values = (
-        context.keys,
-        context.values,
-        batch.context_keys,
-        batch.context_values,
-    )
+    keys, values = context.keys, context.values
+    from_keys, from_values = batch.context_keys, batch.context_values
     for entry in range(context.count):
         keys[entry], values[entry] = from_keys[start + entry], from_values[start + entry]
 

@@ -1,25 +1,25 @@
 """Encode a data frame column by column, to the same keys that its rows would get as dicts."""
 
 import itertools
-import sys
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 import polars as pl
 
-from armwise.compiled.arrays import Floats, Ints, Ints2
+from armwise.compiled.arrays import Floats, Floats2, Ints, Ints2
 from armwise.compiled.calls import as_array
 from armwise.compiled.kernel import kernel
 from armwise.compiled.table import Table, find_or_add
-from armwise.features.batch import spans_of
+from armwise.features.batch import entries_of, spans_of
 from armwise.features.encoder import LARGEST_NUMBER, Encoder, Features, read_features, read_id
 from armwise.features.keys import CONTEXT, NOBODY
 from armwise.features.wire import NOTHING, pack, token
 
 WHOLE_CONTEXT = "context"  # a column of this name holds contexts themselves, so it adds nothing to their names
 _USUAL_VALUES = 16_384  # room made at once, since each growth calls back into Python
+_TILE = 128  # rows that are filled together, so that they stay in the cache
 
 
 class Contexts(NamedTuple):
@@ -31,50 +31,20 @@ class Contexts(NamedTuple):
 
 
 class _Entries(NamedTuple):
-    """The features of one or more columns, in row order."""
+    """The features of a column of lists or of JSON, in row order."""
 
-    rows: Ints
+    counts: Ints  # by row
     keys: Ints
     values: Floats
 
 
-def is_frame(table: Any) -> bool:
-    pandas = sys.modules.get("pandas")
-    return isinstance(table, pl.DataFrame) or (pandas is not None and isinstance(table, pandas.DataFrame))
+class _Grid(NamedTuple):
+    """Neighbouring columns with at most one feature a cell."""
 
-
-def as_polars(table: Any) -> pl.DataFrame:
-    """A Polars or pandas frame as Polars. In pandas NaN means missing, so it becomes null."""
-    if isinstance(table, pl.DataFrame):
-        return table
-    if not is_frame(table):
-        raise ValueError(f"expected a pandas or Polars data frame, not a {type(table).__name__}")
-    if named := [name for name in table.index.names if name is not None and name not in table.columns]:
-        table = table.reset_index(named)
-    if table.columns.has_duplicates:
-        raise ValueError(f"the column {table.columns[table.columns.duplicated()][0]!r} appears twice")
-    return pl.DataFrame([_from_pandas(str(name), column) for name, column in table.items()])
-
-
-def _from_pandas(name: str, column: Any) -> pl.Series:
-    # Polars' own converter needs PyArrow for text and nullable columns.
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
-        return pl.Series(name, column.to_numpy(), nan_to_null=True)
-    if column.dtype.kind == "M":
-        utc = column if column.dt.tz is None else column.dt.tz_convert(None)
-        return pl.Series(name, utc.to_numpy().astype("datetime64[us]"))
-    return series_of(name, column.astype(object).where(column.notna(), None).tolist())
-
-
-def series_of(name: str, values: list[Any]) -> pl.Series:
-    """A column of Python values. Lists and dicts become JSON text, which needs no common shape."""
-    kinds = set(map(type, values)) - {type(None)}
-    if kinds & {dict, list, tuple, set, np.ndarray}:
-        encode = msgspec.json.Encoder(enc_hook=lambda value: getattr(value, "tolist", value.__str__)()).encode
-        values = [value if value is None or type(value) is str else encode(value).decode() for value in values]
-    elif str in kinds and len(kinds) > 1:
-        values = [value if value is None else str(value) for value in values]
-    return pl.Series(name, values, pl.Float64 if kinds == {int, float} else None, strict=False)
+    counts: Ints  # by row
+    cells: Floats2  # by column and row: a number, a category's place in `tags`, or NaN for nothing
+    keys: Ints  # by column; 0 for one of categories
+    tags: Ints
 
 
 def encode_records(records: list[Any], encoder: Encoder) -> Contexts:
@@ -90,19 +60,19 @@ def encode_frame(
     frame: pl.DataFrame, encoder: Encoder, left_out: Container[str] = (), height: int | None = None
 ) -> Contexts:
     """Encode every column as context; bytes are JSON. `left_out` names keys of the column `context`."""
-    columns: list[_Entries] = []
-    for is_dense, run in itertools.groupby(frame, lambda column: _is_dense(column, encoder)):
-        if is_dense:
-            columns.append(_dense_entries(list(run), encoder))
-        else:
-            columns += [entries for column in run for entries in _entries(column, encoder, left_out)]
+    parts: list[_Grid | _Entries] = []
+    for is_nested, run in itertools.groupby(_leaves(frame.get_columns(), left_out), _is_nested):
+        parts += [_entries(column, encoder, left_out) for column in run] if is_nested else [_grid(list(run), encoder)]
     offsets = np.zeros((frame.height if height is None else height) + 1, np.int64)
-    for entries in columns:
-        _count(entries.rows, offsets)
-    np.cumsum(offsets, out=offsets)
+    np.cumsum(sum((part.counts for part in parts), offsets[1:]), out=offsets[1:])
     keys, values, filled = np.empty(offsets[-1], np.int64), np.empty(offsets[-1]), offsets[:-1].copy()
-    for entries in columns:
-        _scatter(*entries, filled, keys, values)
+    for part in parts:
+        if isinstance(part, _Grid):
+            _place_grid(part.cells, part.keys, part.tags, filled, keys, values)
+        else:
+            places = entries_of(filled, part.counts)
+            keys[places], values[places] = part.keys, part.values
+            filled += part.counts
     return Contexts(spans_of(offsets), keys, values)
 
 
@@ -124,79 +94,90 @@ def factorised(column: pl.Series) -> tuple[list[Any], Ints]:
     return column.gather(firsts[:count]).to_list(), codes
 
 
-def _is_dense(column: pl.Series, encoder: Encoder) -> bool:
-    is_full = len(column) > 0 and not column.null_count()
-    return is_full and column.dtype == pl.Float64 and column.name not in encoder.categorical_names
+def _leaves(columns: Iterable[pl.Series], left_out: Container[str] = ()) -> Iterator[pl.Series]:
+    """The columns that hold anything, with each struct's fields in its place."""
+    for column in columns:
+        if column.null_count() == len(column):
+            continue
+        if not isinstance(column.dtype, pl.Struct):
+            yield column
+        elif column.name == WHOLE_CONTEXT:
+            yield from _leaves(field for field in column.struct.unnest() if field.name not in left_out)
+        else:
+            yield from _leaves(field.alias(f"{column.name}.{field.name}") for field in column.struct.unnest())
 
 
-def _dense_entries(columns: list[pl.Series], encoder: Encoder) -> _Entries:
-    """Neighbouring columns of numbers as one matrix: a wide table would otherwise pay for each."""
-    keys = encode_records([{column.name: 0 for column in columns}], encoder).context_keys
-    matrix, rows = pl.DataFrame(columns).to_numpy(order="c", writable=True), np.arange(len(columns[0]))
-    for faulty in np.flatnonzero(~(np.abs(matrix) <= LARGEST_NUMBER).all(axis=0)):
-        _finite(columns[faulty], rows)
-    return _Entries(np.repeat(rows, len(keys)), np.tile(keys, len(rows)), matrix.ravel())
+def _is_nested(column: pl.Series) -> bool:
+    return type(column.dtype) in (pl.List, pl.Array, pl.Binary)
 
 
-def _entries(column: pl.Series, encoder: Encoder, left_out: Container[str] = ()) -> Iterator[_Entries]:
-    name, dtype = column.name, column.dtype
-    if column.null_count() == len(column):
-        return
-    if dtype == pl.Struct:
-        for field in column.struct.unnest().iter_columns():
-            if name != WHOLE_CONTEXT:
-                yield from _entries(field.alias(f"{name}.{field.name}"), encoder)
-            elif field.name not in left_out:
-                yield from _entries(field, encoder)
-        return
-    rows = np.flatnonzero(column.is_not_null().to_numpy())
-    present, is_category = column.drop_nulls(), name in encoder.categorical_names
-    if (dtype.is_numeric() or dtype == pl.Boolean) and not is_category:
-        (key,) = encode_records([{name: 0}], encoder).context_keys
-        yield _Entries(rows, np.full(len(rows), key), _finite(present, rows))
-    elif dtype == pl.Binary:
-        yield _json_entries(present, rows, encoder, left_out)
-    elif isinstance(dtype, pl.List | pl.Array):
-        yield _list_entries(present, rows, encoder)
+def _grid(columns: list[pl.Series], encoder: Encoder) -> _Grid:
+    """One call encodes every column's name or categories: a wide table would otherwise pay for each."""
+    cells, categorical = np.empty((len(columns), len(columns[0]))), set(encoder.categorical_names)
+    records: list[dict[str, Any]] = []
+    firsts, are_numbers = [], []
+    for column, out in zip(columns, cells, strict=True):
+        name, dtype = column.name, column.dtype
+        firsts.append(len(records))
+        are_numbers.append(name not in categorical and (dtype.is_numeric() or dtype == pl.Boolean))
+        if are_numbers[-1]:
+            out[:] = (column if dtype.is_float() else column.cast(pl.Float64)).to_numpy()
+            records.append({name: 0})
+        else:
+            distinct, codes = factorised(column)
+            np.add(codes, len(records), out=out)
+            if column.has_nulls():
+                out[codes == distinct.index(None)] = np.nan
+            records += [{name: value} for value in distinct]
+    counts, sizes = np.zeros(cells.shape[1], np.int64), np.zeros(len(cells), np.int64)
+    _count_finite(cells, counts, sizes)
+    for column, size in zip(columns, sizes.tolist(), strict=True):
+        if size < len(counts) and size + column.null_count() < len(counts):
+            _finite(column.fill_null(0), np.arange(len(counts)))
+    spans, keys, _ = encode_records(records, encoder)
+    tags = keys.take(spans[:, 0], mode="clip")  # A null has no key, and no cell points to its place.
+    return _Grid(counts, cells, tags[firsts] * are_numbers, tags)
+
+
+def _entries(column: pl.Series, encoder: Encoder, left_out: Container[str]) -> _Entries:
+    rows, counts = np.flatnonzero(column.is_not_null().to_numpy()), np.zeros(len(column), np.int64)
+    if column.dtype == pl.Binary:
+        counts[rows], keys, values = _json_entries(column.drop_nulls(), encoder, left_out)
     else:
-        distinct, codes = factorised(present.cast(pl.String) if dtype.base_type() in _TEXT_TYPES else present)
-        keys = encode_records([{name: value} for value in distinct], encoder).context_keys
-        yield _Entries(rows, keys[codes], np.ones(len(rows)))
+        counts[rows], keys, values = _list_entries(column.drop_nulls(), rows, encoder)
+    return _Entries(counts, keys, values)
 
 
-_TEXT_TYPES = (pl.Categorical, pl.Enum)
+def _json_entries(cells: pl.Series, encoder: Encoder, left_out: Container[str]) -> _Entries:
+    (distinct, codes), name = factorised(cells), cells.name
 
+    def packed(text: bytes) -> msgspec.Raw:
+        """One by one, since holding many nested records keeps the garbage collector busy."""
+        record = msgspec.json.decode(text)
+        if name == WHOLE_CONTEXT and left_out and type(record) is dict:
+            record = {key: record[key] for key in record if key not in left_out}
+        return msgspec.Raw(pack(record if name == WHOLE_CONTEXT else {name: record}))
 
-def _json_entries(cells: pl.Series, rows: Ints, encoder: Encoder, left_out: Container[str]) -> _Entries:
-    distinct, codes = factorised(cells)
     try:
-        records = list(map(msgspec.json.decode, distinct))
+        spans, keys, values = encode_records(list(map(packed, distinct)), encoder)
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(f"this is not JSON, as the rest of its column is ({error})") from None
-    if cells.name != WHOLE_CONTEXT:
-        records = [{cells.name: record} for record in records]
-    elif left_out:
-        records = [
-            {key: record[key] for key in record if key not in left_out} if type(record) is dict else record
-            for record in records
-        ]
-    spans, keys, values = encode_records(records, encoder)
     lengths = (spans[:, 1] - spans[:, 0])[codes]
-    sources = np.arange(lengths.sum()) + np.repeat(spans[codes, 1] - np.cumsum(lengths), lengths)
-    return _Entries(np.repeat(rows, lengths), keys[sources], values[sources])
+    sources = entries_of(spans[codes, 0], lengths)
+    return _Entries(lengths, keys[sources], values[sources])
 
 
 def _list_entries(lists: pl.Series, rows: Ints, encoder: Encoder) -> _Entries:
     name = lists.name
     lists = lists.arr.to_list() if isinstance(lists.dtype, pl.Array) else lists
     lengths = lists.list.len().to_numpy().astype(np.int64)
-    flat, owners = lists.filter(lengths > 0).explode(), np.repeat(rows, lengths)
+    flat = lists.filter(lengths > 0).explode()
     is_vector = flat.dtype.is_numeric() and name not in encoder.categorical_names
     if is_vector and not flat.null_count() and lengths.min() == lengths.max():
         keys = encode_records([{name: np.zeros(lengths[0])}], encoder).context_keys
-        return _Entries(owners, np.tile(keys, len(rows)), _finite(flat, owners))
+        return _Entries(lengths, np.tile(keys, len(rows)), _finite(flat, np.repeat(rows, lengths)))
     spans, keys, values = encode_records([{name: listed} for listed in lists.to_list()], encoder)
-    return _Entries(np.repeat(rows, spans[:, 1] - spans[:, 0]), keys, values)
+    return _Entries(spans[:, 1] - spans[:, 0], keys, values)
 
 
 def _finite(numbers: pl.Series, rows: Ints) -> Floats:
@@ -243,14 +224,24 @@ def _number(table: Table, hashes: Ints, codes: Ints, firsts: Ints) -> int:
 
 
 @kernel
-def _count(rows: Ints, offsets: Ints) -> None:
-    for row in rows:
-        offsets[row + 1] += 1
+def _count_finite(cells: Floats2, by_row: Ints, by_column: Ints) -> None:
+    for column in range(len(cells)):
+        numbers, count = cells[column], 0
+        for row in range(len(numbers)):
+            is_finite = abs(numbers[row]) <= LARGEST_NUMBER
+            by_row[row] += is_finite
+            count += is_finite
+        by_column[column] = count
 
 
 @kernel
-def _scatter(rows: Ints, keys: Ints, values: Floats, filled: Ints, all_keys: Ints, all_values: Floats) -> None:
-    for entry in range(len(rows)):
-        at = filled[rows[entry]]
-        all_keys[at], all_values[at] = keys[entry], values[entry]
-        filled[rows[entry]] = at + 1
+def _place_grid(cells: Floats2, keys: Ints, tags: Ints, filled: Ints, all_keys: Ints, all_values: Floats) -> None:
+    for first in range(0, len(filled), _TILE):
+        ends = filled[first : first + _TILE]
+        for column in range(len(keys)):
+            key, tile = keys[column], cells[column, first : first + _TILE]
+            for row in range(len(ends)):
+                cell, at = tile[row], np.uint64(ends[row])
+                if not np.isnan(cell):
+                    all_keys[at], all_values[at] = (key, cell) if key else (tags[np.uint64(int(cell))], 1.0)
+                    ends[row] += 1

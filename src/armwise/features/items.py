@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from armwise.compiled.arrays import Bytes, Floats2, Ints, Ints2
@@ -26,6 +27,14 @@ from armwise.features.wire import pack, token
 
 ActionId = str | int
 KEY, IS_DENSE, START, STOP = range(4)
+
+
+class PackedItems(dict[ActionId, msgspec.Raw]):
+    """Items that were packed together: each one's features are a view of `packed`, which need not be made again."""
+
+    def __init__(self, packed: bytes) -> None:
+        super().__init__(msgspec.msgpack.decode(packed, type=dict[ActionId, msgspec.Raw]))
+        self.packed = packed
 
 
 class Items(State):
@@ -53,7 +62,8 @@ class Items(State):
 
     def extend(self, features: dict[Any, Any], encoder: Encoder) -> None:
         encoder.naming = True
-        read_packed_items(self, encoder, pack(features))
+        self.grow("rows", self.count + len(features))  # which gives `widen` the room for all of them
+        read_packed_items(self, encoder, features.packed if isinstance(features, PackedItems) else pack(features))
         self.ids += features
 
     def widen(self, columns: int) -> None:

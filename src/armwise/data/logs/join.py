@@ -6,7 +6,7 @@ import polars as pl
 from armwise.compiled.arrays import Floats, Ints
 from armwise.data.cells import read_ids, read_rewards
 from armwise.data.logs.options import LogOptions
-from armwise.data.roles import USUAL_NAMES, usual_column
+from armwise.data.roles import USUAL_NAMES, usual_column, usual_role
 from armwise.data.rows import Rows, find_column, require_column
 from armwise.data.tables import Dialect, Table
 from armwise.data.times import Times, clock_beside, microseconds
@@ -128,8 +128,8 @@ class RewardJoin:
 
 def _key_column(columns: list[str], name: str, table: str) -> str:
     """A key by its name, or by another usual name of the same part: `user` finds `user_id`."""
-    kin = (names for names in USUAL_NAMES.values() if usual_column([name], names))
-    return find_column(columns, name) or usual_column(columns, next(kin, "")) or require_column(columns, name, table)
+    kin = USUAL_NAMES.get(usual_role(name) or "", "")
+    return find_column(columns, name) or usual_column(columns, kin) or require_column(columns, name, table)
 
 
 def _hashed(rows: Rows, names: list[str]) -> pl.Series:

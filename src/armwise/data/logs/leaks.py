@@ -20,7 +20,7 @@ SAMPLE_ROWS = 5_000  # of rewarded events, and of others
 _ENOUGH_OF_EACH = 100
 _MOST_SCREENED_CHUNKS = 100
 _COLUMNS_AT_ONCE = 128
-_TAILS = (0.005, 0.995)
+_TAIL = 0.005
 _CORRELATED = 0.98
 
 
@@ -40,13 +40,12 @@ def balanced_sample(frames: Iterable[pl.DataFrame], reward: str) -> pl.DataFrame
 def suspects(columns: Sequence[pl.Series], rewards: np.ndarray, actions: np.ndarray) -> Iterator[pl.Series]:
     """The columns worth asking `suspicion` about, numbers as floats. Most numbers are cleared together, as a matrix."""
     for start in range(0, len(columns), _COLUMNS_AT_ONCE):
-        run = [
-            column.cast(pl.Float64) if column.dtype.is_numeric() or column.dtype == pl.Boolean else column
-            for column in columns[start : start + _COLUMNS_AT_ONCE]
-        ]
-        numbers = [column for column in run if column.dtype == pl.Float64]
-        doubts = iter(_are_doubtful(numbers, rewards, actions) if numbers else ())
-        yield from (column for column in run if column.dtype != pl.Float64 or next(doubts))
+        numbers = {}
+        for at, column in enumerate(run := columns[start : start + _COLUMNS_AT_ONCE]):
+            if (dtype := type(column.dtype)).is_numeric() or dtype is pl.Boolean:
+                numbers[at] = column if dtype is pl.Float64 else column.cast(pl.Float64)
+        doubts = iter(_are_doubtful(list(numbers.values()), rewards, actions) if numbers else ())
+        yield from (numbers.get(at, column) for at, column in enumerate(run) if at not in numbers or next(doubts))
 
 
 def suspicion(column: pl.Series, rewards: np.ndarray, actions: np.ndarray) -> str | None:
@@ -70,22 +69,31 @@ def suspicion(column: pl.Series, rewards: np.ndarray, actions: np.ndarray) -> st
 
 def _are_doubtful(numbers: list[pl.Series], rewards: np.ndarray, actions: np.ndarray) -> np.ndarray:
     """For each column, whether it has any of the signs that `suspicion` weighs, be it by chance."""
-    cells = np.stack([column.to_numpy() for column in numbers])
-    is_present, earned = np.abs(cells) <= LARGEST_NUMBER, _earners(rewards)
-    doubts = (~is_present).sum(axis=1) != [column.null_count() for column in numbers]
-    values, labels = np.where(is_present, cells, 0.0), np.where(is_present, cells, np.inf)
-    firsts = np.unique(actions, return_index=True)[1]
-    doubts |= (labels[:, firsts[actions]] == labels).all(axis=1)
+    cells, earned = pl.concat(numbers).to_numpy().reshape(len(numbers), -1), _earners(rewards)
+    is_present = np.abs(cells) <= LARGEST_NUMBER
+    doubts, values, labels = np.zeros(len(cells), bool), cells, cells
+    if has_gaps := not is_present.all():
+        doubts |= (~is_present).sum(axis=1) != [column.null_count() for column in numbers]
+        values, labels = np.where(is_present, cells, 0.0), np.where(is_present, cells, np.inf)
+    examples = np.zeros(actions.max() + 1, np.int64)
+    examples[actions] = np.arange(len(actions))
+    doubts |= (labels.take(examples[actions], axis=1) == labels).all(axis=1)
     if not earned.all():
         centred, surprise = values - values.mean(axis=1, keepdims=True), rewards - rewards.mean()
-        perfect = np.linalg.norm(centred, axis=1) * np.linalg.norm(surprise)
+        perfect = np.sqrt(np.vecdot(centred, centred)) * np.linalg.norm(surprise)
         doubts |= np.abs(centred @ surprise) > (_CORRELATED - 0.01) * perfect  # with room for rounding
+        ordered = np.sort(values.compress(~earned, axis=1))
         # Only a value that nearly all unrewarded events share can tell, and such a value is their middle one.
-        usual = np.sort(labels[:, ~earned])[:, [np.sum(~earned) // 2]]
-        low, high = np.quantile(values[:, ~earned], _TAILS, axis=1, keepdims=True)
-        for marks in (is_present, ~is_present, labels != usual, values > high, values < low):
+        usual = (np.sort(labels.compress(~earned, axis=1)) if has_gaps else ordered)[:, [ordered.shape[1] // 2]]
+        for marks in (*(is_present, ~is_present) * has_gaps, labels != usual, *_beyond(values, ordered)):
             doubts |= _is_lopsided(marks, earned)
-    return np.asarray(doubts)
+    return doubts
+
+
+def _beyond(values: np.ndarray, ordered: np.ndarray) -> list[np.ndarray]:
+    """Which values lie below nearly all of some sorted ones, and which above."""
+    outliers = int(_TAIL * ordered.shape[-1])
+    return [values < ordered[..., [outliers]], values > ordered[..., [-1 - outliers]]]
 
 
 def _earners(rewards: np.ndarray) -> np.ndarray:
@@ -110,14 +118,14 @@ def _tells_reward(column: pl.Series, codes: np.ndarray, rewards: np.ndarray) -> 
         values = column.fill_null(0.0).to_numpy()
         if len(values) >= 30 and values.std() > 0 and abs(np.corrcoef(values, rewards)[0, 1]) > _CORRELATED:
             return True
-        low, high = np.quantile(values[~earned], _TAILS)
-        marks += [values > high, values < low]
+        marks += _beyond(values, np.sort(values[~earned]))
     return any(_gives_away(mark, earned) for mark in marks)
 
 
 def _is_lopsided(marks: np.ndarray, earned: np.ndarray) -> np.ndarray:
     """Whether each mark is on nearly all rewarded events and hardly any others, or on rewarded events alone."""
-    hits, misses, rewarded = (marks & earned).sum(axis=-1), (marks & ~earned).sum(axis=-1), earned.sum()
+    hits, misses = (np.bitwise_count(np.packbits(marks & side, axis=-1)).sum(axis=-1) for side in (earned, ~earned))
+    rewarded = earned.sum()
     is_copy = (hits >= 0.9 * rewarded) & (misses <= 0.02 * (len(earned) - rewarded))
     is_sequel = (hits >= _SOME * rewarded) & (misses == 0)
     return np.asarray(is_copy | is_sequel)

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from armwise.compiled.arrays import Ints
+from armwise.data.rows import bytes_of
 
 _RANK = "\0rank"
 BUCKET_BYTES = 1 << 26
@@ -28,9 +29,7 @@ class Reordered:
         waiting: list[pl.DataFrame] = []
         for frame in frames:
             if not done:
-                # A string takes 16 bytes beyond the size that Polars reports.
-                row_bytes = frame.estimated_size() / frame.height + 16 * frame.width
-                bucket_rows, self._batch_rows = int(BUCKET_BYTES / row_bytes) + 1, frame.height
+                bucket_rows, self._batch_rows = BUCKET_BYTES * frame.height // bytes_of(frame) + 1, frame.height
             waiting.append(frame.with_columns(pl.Series(_RANK, ranks[done : done + frame.height])))
             done += frame.height
             if sum(map(len, waiting)) >= bucket_rows or done == len(times):

@@ -1,6 +1,5 @@
 """A log with a row for each shown action."""
 
-import dataclasses
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -11,20 +10,22 @@ import polars as pl
 from armwise.compiled.arrays import Ints
 from armwise.data.cells import has_whole_ids, read_ids, read_numbers, read_rewards
 from armwise.data.contexts import ContextReader, context_keys
+from armwise.data.data_frames import series_of
 from armwise.data.logs.base import Log
 from armwise.data.logs.join import RewardJoin
 from armwise.data.logs.leaks import SAMPLE_ROWS, UNIQUE, balanced_sample, suspects, suspicion
 from armwise.data.logs.options import LogOptions
 from armwise.data.logs.ordering import Reordered
 from armwise.data.pools import FIRST_APPEARANCE, Pools, places_of, read_candidates
-from armwise.data.roles import USUAL_NAMES, find_roles, is_key
-from armwise.data.rows import Rows, find_column, require_columns
+from armwise.data.roles import USUAL_NAMES, find_roles, is_key, usual_role
+from armwise.data.rows import Rows, require_columns
 from armwise.data.tables import Table
 from armwise.data.times import Times, clock_beside
 from armwise.engine.slots import MAX_SLOTS
 from armwise.features.batch import LogBatch
 from armwise.features.encoder import Encoder
-from armwise.features.frames import encode_ids, factorised, series_of
+from armwise.features.frames import encode_ids, factorised
+from armwise.features.wire import pack, unpack
 
 # Columns of a checked frame that are not context. No file can hold these names.
 _ACTION, _REWARD, _PROBABILITY, _USER, _POSITION, _SHOWN, _WEIGHT, _FILE, _LINE, _LISTED, _DESCRIBED = _OWN = [
@@ -45,12 +46,8 @@ class TableLog(Log):
         """`named_categories` must be columns, unlike those that a model brings along in the options."""
         self._options, self._table, self.items, self._weight = options, table, items, weight
         first = table.first()
-        self.name, self._unit, self._columns, self.progress = (
-            table.name,
-            first.unit,
-            first.frame.columns,
-            table.progress,
-        )
+        self.name, self.progress = table.name, table.progress
+        self._unit, self._columns = first.unit, first.frame.columns
         self._said: dict[str, bool] = {}  # notes, and whether each is a caution
         self._assign_columns(first, named_categories)
         self._whole_ids = has_whole_ids(first, self._roles["action"])
@@ -58,6 +55,7 @@ class TableLog(Log):
         self._times: Ints | None = None  # kept only where the order or a window needs them
         self._is_ordered, self._first_position = True, 1
         self._reordered: Reordered | None = None
+        self._first_checked: pl.DataFrame | None = None  # screening and every pass start with it
         if self._join or self._roles.keys() & {"timestamp", "position"}:
             self._survey()
         if "timestamp" not in self._roles:
@@ -85,7 +83,7 @@ class TableLog(Log):
         return [*self._table.notes, *own, *(self._join.cautions if self._join else ())]
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_reordered": None}
+        return vars(self) | {"_reordered": None, "_first_checked": None}
 
     def batches(self) -> Iterator[LogBatch]:
         pools, done = Pools(self.items, self.categorical, whole_ids=self._whole_ids), 0
@@ -108,7 +106,8 @@ class TableLog(Log):
 
     def _assign_columns(self, first: Rows, named_categories: Iterable[str]) -> None:
         options, columns = self._options, self._columns
-        known = [*columns, *context_keys(first.frame.head(SAMPLE_ROWS))]
+        are_any_named = options.ignore or options.keep or named_categories
+        known = [*columns, *(context_keys(first.frame.head(SAMPLE_ROWS)) if are_any_named else ())]
         ignored = require_columns(known, options.ignore, self.name)
         self._kept = require_columns(known, options.keep, self.name)
         named = {role: getattr(options, role) for role in USUAL_NAMES if role != "reward" or options.rewards is None}
@@ -120,22 +119,23 @@ class TableLog(Log):
                     f"{self.name} has no {role} column: name it with --{role}; it has {', '.join(columns):.300}"
                 )
         self._drop_empty_roles([role for role in self._roles if role not in ("action", "reward") and not named[role]])
-        self._clock = clock_beside(self._roles.get("timestamp"), first.frame.select(free))
+        self._clock = clock_beside(self._roles.get("timestamp"), first.frame[free])
         self._join = None if options.rewards is None else RewardJoin(options, columns, self._roles, self.name)
         self._uses = {name: "key, not context" for name in columns if is_key(name) and name not in self._kept}
         if self._join:
             self._uses |= dict.fromkeys(self._join.keys, "key of the rewards")
         # A second column with a reward's name, such as revenue beside click, is an outcome too.
         rest = [name for name in columns if name not in (*self._roles.values(), *self._kept, *ignored)]
-        outcomes = [name for name in rest if find_column(USUAL_NAMES["reward"].split(), name)]
+        outcomes = [name for name in rest if usual_role(name) == "reward"]
         self._uses |= dict.fromkeys(outcomes, "left out: another outcome (see --reward, --keep)")
         self._uses |= dict.fromkeys(ignored, "ignored") | {name: role for role, name in self._roles.items()}
         self._uses |= {self._clock: "timestamp: the time of day"} if self._clock else {}
         self._uses |= {self._weight: "weight"} if self._weight else {}
         # Names with dots lie inside nested values.
-        described = (features for features in self.items.values() if isinstance(features, dict))
+        described = (features for item in self.items.values() if isinstance(features := unpack(pack(item)), dict))
         plain = [name for name in named_categories if "." not in name]
-        categories = require_columns(dict.fromkeys([*known, *next(described, ())]), plain, self.name)
+        of_items = map(str, next(described, ()) if plain else ())
+        categories = require_columns(dict.fromkeys([*known, *of_items]), plain, self.name)
         others = [name for name in options.categorical if name not in plain]
         self._context = ContextReader(dict.fromkeys([*categories, *others]), self._uses)
 
@@ -180,7 +180,7 @@ class TableLog(Log):
         """Leave out context that gives the reward or the action away, going by the first events of either kind."""
         sample = balanced_sample(self._checked(), _REWARD)
         rewards, actions = sample[_REWARD].to_numpy(), factorised(sample[_ACTION])[1]
-        context = sample.drop(_OWN, strict=False)
+        context = self._context_of(sample)
         for column in suspects([*context, *context_keys(context).values()], rewards, actions):
             is_exempt = column.name in self._kept or column.name in self._context.left_out
             if not is_exempt and (fault := suspicion(column, rewards, actions)):
@@ -198,37 +198,47 @@ class TableLog(Log):
 
     def _checked(self) -> Iterator[pl.DataFrame]:
         """The rows in the file's order, with every cell read and checked."""
-        roles, done = self._roles, 0
+        done = 0
         for rows in self._table.chunks():
             if self.events is not None and done + len(rows) > self.events:
                 break
-            actions = read_ids(rows, roles["action"])
-            rows.refuse(actions.is_null() | (actions == ""), roles["action"], "names no action")
-            if self._join:
-                rewards = self._join.rewards(done, len(rows))
-            else:
-                rewards = read_rewards(rows, roles["reward"], self._options.default_reward)
-            own: dict[str, Any] = {_ACTION: actions, _REWARD: rewards, _LINE: rows.lines}
-            if name := roles.get("probability"):
-                own[_PROBABILITY] = chances = read_numbers(rows, name).to_numpy()
-                rows.refuse(~((chances > 0) & (chances <= 1)), name, "is not a probability above 0 and at most 1")
-            if name := roles.get("user"):
-                own[_USER] = encode_ids(read_ids(rows, name))
-            if self._weight:
-                own[_WEIGHT] = rows.frame[self._weight]
-            if "position" in roles:
-                own[_POSITION] = self._positions(rows) - self._first_position
-            if name := roles.get("candidates"):
-                offers, ids = read_candidates(rows, name)
-                own[_DESCRIBED if offers.dtype == pl.String else _LISTED] = offers
-                own[_SHOWN] = places_of(actions, ids)
-                rows.refuse(own[_SHOWN] < 0, roles["action"], f"is not among this row's candidates in {name!r}")
+            if self._first_checked is None:
+                self._first_checked = self._check(rows, 0)
+            yield self._check(rows, done) if done else self._first_checked
             done += len(rows)
-            yield pl.DataFrame(own).hstack(self._context.typed(rows)).with_columns(pl.lit(rows.file).alias(_FILE))
         else:
             if self.events in (None, done):
                 return
         raise ValueError(f"{self.name} changed while it was being read: work on a copy")
+
+    def _check(self, rows: Rows, done: int) -> pl.DataFrame:
+        roles = self._roles
+        actions = read_ids(rows, roles["action"])
+        rows.refuse(actions.is_null() | (actions == ""), roles["action"], "names no action")
+        if self._join:
+            rewards = self._join.rewards(done, len(rows))
+        else:
+            rewards = read_rewards(rows, roles["reward"], self._options.default_reward)
+        own: dict[str, Any] = {_ACTION: actions, _REWARD: rewards, _LINE: rows.lines}
+        if name := roles.get("probability"):
+            own[_PROBABILITY] = chances = read_numbers(rows, name).to_numpy()
+            rows.refuse(~((chances > 0) & (chances <= 1)), name, "is not a probability above 0 and at most 1")
+        if name := roles.get("user"):
+            own[_USER] = encode_ids(read_ids(rows, name))
+        if self._weight:
+            own[_WEIGHT] = rows.frame[self._weight]
+        if "position" in roles:
+            own[_POSITION] = self._positions(rows) - self._first_position
+        if name := roles.get("candidates"):
+            offers, ids = read_candidates(rows, name)
+            own[_DESCRIBED if offers.dtype == pl.String else _LISTED] = offers
+            own[_SHOWN] = places_of(actions, ids)
+            rows.refuse(own[_SHOWN] < 0, roles["action"], f"is not among this row's candidates in {name!r}")
+        return pl.DataFrame(own).with_columns(pl.lit(rows.file).alias(_FILE)).hstack(self._context.typed(rows))
+
+    def _context_of(self, checked: pl.DataFrame) -> pl.DataFrame:
+        others = {*_OWN, *self._context.left_out}
+        return checked[[name for name in checked.columns if name not in others]]
 
     def _positions(self, rows: Rows) -> Ints:
         name = self._roles["position"]
@@ -246,7 +256,6 @@ class TableLog(Log):
             pooled, shown = pools.given(offers, listed, encoder), frame[_SHOWN].to_numpy(writable=True)
         else:
             pooled, shown = pools.growing(frame[_ACTION], encoder)
-        context = dataclasses.replace(rows, frame=frame.drop(_OWN, strict=False))
         fields = {"rewards": _REWARD, "probabilities": _PROBABILITY, "users": _USER, "slots": _POSITION}
         fields |= {"weights": _WEIGHT} if _WEIGHT in frame and (frame[_WEIGHT] != 1).any() else {}
         return LogBatch(
@@ -254,7 +263,7 @@ class TableLog(Log):
             shown=shown,
             names=encoder.names,
             **pooled._asdict(),
-            **self._context.encode(context, encoder)._asdict(),
+            **self._context.encode(rows.holding(self._context_of(frame)), encoder)._asdict(),
             **{field: frame[name].to_numpy(writable=True) for field, name in fields.items() if name in frame},
         )
 

@@ -14,12 +14,12 @@ from armwise.data.logs.vw_lines import ACTION, CONTEXT_START, LINE, POOL_START, 
 from armwise.data.pools import FIRST_APPEARANCE, Pooled, Pools
 from armwise.data.tables import name_of
 from armwise.data.text_files import LONGEST_LINE, Block, Progress, read_blocks
-from armwise.features.batch import LogBatch
+from armwise.features.batch import LogBatch, entries_of
 from armwise.features.encoder import Encoder
 
 _LABEL = r"[ \t]*(?:\d+ )*(\d+):[^ :|,;\t]+(:[^ :|,;\t]+)?(?: [^|]*)?\|"
 _LAST_BLANK_LINE = re.compile(rb"(?s).*\n[ \t]*\n")
-_BLOCK_BYTES = 1 << 21
+_BLOCK_BYTES, _HEAD_BYTES = 1 << 21, 1 << 18
 
 
 def looks_like_vw(lines: Sequence[str]) -> bool:
@@ -31,8 +31,9 @@ class VwLog(Log):
     def __init__(self, source: Any, paths: list[Path], options: LogOptions, items: Mapping[Any, Any]) -> None:
         self.name, self._paths, self._options = name_of(source), paths, options
         self.items, self.categorical, self.progress = items, options.categorical, Progress(paths)
-        head = next(block.text for block in read_blocks(paths[0], options.encoding) if block.text.strip()).decode()
-        paragraphs = [part.strip("\n").split("\n") for part in re.split(r"\n[ \t]*\n", head[: 1 << 18])]
+        blocks = read_blocks(paths[0], options.encoding, _HEAD_BYTES)
+        head = next(block.text for block in blocks if not block.text.isspace()).decode()
+        paragraphs = [part.strip("\n").split("\n") for part in re.split(r"\n[ \t]*\n", head)]
         labels = [[label for line in part if (label := re.match(_LABEL, line))] for part in paragraphs]
         first = next((label for part in labels for label in part), None)
         self.has_probabilities = first is None or first[2] is not None
@@ -107,8 +108,7 @@ def _numbered_pools(
     if lengths.max() == 1:
         return pools.growing(pl.Series(actions), encoder)
     (items, grown, rows), places = pools.growing(pl.Series(listed), encoder)
-    starts = np.cumsum(lengths) - lengths
-    entries = np.arange(lengths.sum()) + np.repeat(spans[:, 0] - starts, lengths)
+    entries = entries_of(spans[:, 0], lengths)
     hits = entries[listed[entries] == np.repeat(actions, lengths)]
     spans, shown = np.where((lengths > 1)[:, None], spans + len(rows), grown[hits]), hits - spans[:, 0]
     return Pooled(items, spans, np.concatenate([rows, places + 1])), np.where(lengths > 1, shown, places[hits])

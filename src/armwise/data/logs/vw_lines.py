@@ -14,7 +14,7 @@ from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.state import State
 from armwise.compiled.table import find
 from armwise.data.logs.decimals import read_decimal
-from armwise.data.text_files import Block
+from armwise.data.text_files import Block, count_lines
 from armwise.features.encoder import LARGEST_NUMBER, Encoder, Features, append, write_digits
 from armwise.features.items import Items, close_item
 from armwise.features.keys import (
@@ -80,7 +80,7 @@ class Lines(State):
         self.ignored = np.array([hash_of(name.encode()) for name in ignored], np.int64)
         # A feature takes two bytes at least, and pages that stay untouched cost nothing.
         self.context.keys, self.context.values = (np.empty(len(block.text) // 2, kind) for kind in (np.int64, float))
-        count = block.text.count(b"\n") + 2
+        count = count_lines(block.text) + 2
         self.events, self.listed = np.zeros((count, 6), np.int64), np.empty(count, np.int64)
         self.costs, self.chances = np.empty(count), np.empty(count)
         self._text, self._file = block.text, file

@@ -13,7 +13,7 @@ from armwise.compiled.table import Table, find_or_add
 from armwise.data.logs.base import Log
 from armwise.data.worlds.base import MAX_ROUNDS, World, batch_ranges
 from armwise.data.worlds.clicks import drawn_clicks
-from armwise.features.batch import LogBatch, WorldBatch, spans_of
+from armwise.features.batch import LogBatch, WorldBatch, entries_of, spans_of
 from armwise.features.items import KEY, Items, close_item, copy_features
 from armwise.features.keys import KIND_BITS, TAG
 from armwise.features.names import Names
@@ -96,7 +96,7 @@ class FittedLog(World):
         self._names.merge(batch.names)
         starts, stops = batch.context_spans[events].T
         lengths = stops - starts
-        entries = np.repeat(stops - lengths.cumsum(), lengths) + np.arange(lengths.sum())
+        entries = entries_of(starts, lengths)
         columns = np.empty(len(entries), np.int32)
         _number(self._features, batch.context_keys[entries], columns)
         weights = batch.weights[events] if len(batch.weights) else np.ones(len(events))
