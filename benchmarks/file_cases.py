@@ -12,8 +12,17 @@ from benchmarks.log_files import FOLDER, WRITERS, log_file
 from benchmarks.table_shapes import LONG_IDS, MANY_FEATURES, SHAPES, SMALL, over, vw_pass
 
 
-def fit(log):
-    return lambda: armwise.Bandit(seed=0).fit(log)
+def fit(log, policy="auto"):
+    return lambda: armwise.Bandit(policy, seed=0).fit(log)
+
+
+def mabwiser_fit(shape):
+    """From arrays that are ready, which is its fastest way in."""
+    from mabwiser.mab import MAB, LearningPolicy
+
+    log = simulated_log(shape)
+    columns = log["action"].to_numpy().astype(str), log["reward"].to_numpy(), log.select("^f.*$").to_numpy(order="c")
+    return lambda: MAB(shape.ids, LearningPolicy.LinUCB()).fit(*columns)
 
 
 def fit_pandas(shape):
@@ -50,6 +59,9 @@ def unpickle_items(count):
 def frame_cases():
     yield from over(SHAPES, "fit: Polars", lambda shape: fit(simulated_log(shape)), "VW, its text", vw_pass)
     yield from over([SMALL, LONG_IDS], "fit: pandas", fit_pandas, "VW, its text", vw_pass)
+    linear = [("{} events, 20 actions, 10 features", 20_000, lambda size: Shape(size, features=10))]
+    linear += [("20,000 events, {} actions", 100, lambda size: Shape(actions=size))]
+    yield from over(linear, "fit: linucb", lambda shape: fit(simulated_log(shape), "linucb"), "MABWiser", mabwiser_fit)
     items = [("{} items, 32 features", 10_000, item_table)]
     yield from over(items, "set_items: table", store, "Polars to_dicts", lambda table: table.to_dicts)
     yield Case("load", "{} items, 32 features", 10_000, load_items, "pickle of dicts", unpickle_items)

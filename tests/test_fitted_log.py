@@ -5,7 +5,6 @@ import pytest
 
 import armwise
 from armwise.data.logs.kdd import KddLog
-from armwise.data.logs.yahoo import YahooLog
 from armwise.data.worlds.fitted import FittedLog
 from tests.logged_worlds import CLICKS, MemoryLog, segment_log
 from tests.paper_files import write_kdd, write_yahoo
@@ -31,7 +30,7 @@ def test_kdd_rows_become_one_event_per_impression(tmp_path):
     assert [batch.items.ids[1 + place] for place in batch.shown] == [10, 10, 10, 20, 20, 20]
     assert (batch.rewards[:3].sum(), batch.rewards[3:].tolist()) == (2, [0, 0, 1])
     assert names == [["query=12", "query=5", "gender=2", "age=4"]] * 3 + [["query=77"]] * 2 + [[]]
-    assert log.notes == ["Malformed rows set aside: 2."]
+    assert log.notes == log.cautions == ["Malformed rows set aside: 2."]
     assert sum(batch.size for batch in KddLog(tmp_path, limit=4).batches()) == 4
 
 
@@ -60,7 +59,7 @@ def test_the_fitted_chances_are_the_logs_for_its_most_shown_actions():
 def test_policies_learn_from_generated_kdd_and_r6a_files(tmp_path):
     write_kdd(tmp_path, 6_000)
     write_yahoo(tmp_path / "r6a.gz", 6_000, dense=True)
-    for log in (KddLog(tmp_path), YahooLog(tmp_path / "r6a.gz")):
+    for log in (KddLog(tmp_path), tmp_path / "r6a.gz"):
         ((run,),) = armwise.simulate(FittedLog(log), "epsilon_greedy", runs=1).runs.values()
         assert run.relative_to_random > 1.6
 

@@ -310,6 +310,13 @@ def test_dsjson(write):
     assert "_skipLearn" in log.cautions[0]
 
 
+@pytest.mark.parametrize("fault", [{"_labelIndex": 2}, {"_labelIndex": None}, {"_label_cost": "x"}, {"c": {}}])
+def test_a_faulty_dsjson_event_is_named(write, fault):
+    event = {"_label_cost": 0, "_labelIndex": 0, "c": {"_multi": [{"a": 1}]}}
+    with pytest.raises(ValueError, match=r"log\.json, line 3: .*(_label|_multi)"):
+        read(write(f"{json.dumps(event)}\n\n{json.dumps(event | fault)}", "log.json"))
+
+
 def test_yahoo_is_recognised(write):
     assert column(read(write("1317513291 id-2 1 |user 1 9 |id-1 |id-2\n", "day")), "probabilities") == [0.5]
 

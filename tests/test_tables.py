@@ -11,14 +11,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import armwise
-from armwise.data import text_files
+from armwise.data import contexts, tables, text_files
 from armwise.data.cells import read_numbers
-from armwise.data.exports import write_table
+from armwise.data.contexts import ContextReader
+from armwise.data.exports import check_target, write_table
 from armwise.data.graphs import friend_keys
 from armwise.data.item_tables import item_features
 from armwise.data.rows import Rows
 from armwise.data.tables import Dialect, Table
 from armwise.data.times import Times, microseconds
+from armwise.data.worlds.named import open_world
 from armwise.data.worlds.table import LabelledTable
 from armwise.features.wire import pack, unpack
 from tests.support import shared
@@ -134,6 +136,45 @@ def test_numbers_in_any_convention(cents, group, has_comma):
     assert read_numbers(cells(*spelled), "x").to_list() == [cent / 100 for cent in cents]
 
 
+@quick
+@given(
+    st.lists(
+        st.sampled_from(["1", "-2.5", "1,5", "1.234", "007", "NA", "nan", "inf", "x1", "5%", None]),
+        min_size=1,
+        max_size=3,
+    ),
+    st.sampled_from([None, ".", ","]),
+)
+def test_columns_read_together_equal_columns_read_alone(values, decimal):
+    def outcome():
+        rows = cells(*values, decimal=decimal)
+        try:
+            return ContextReader().typed(rows.holding(rows.frame.select(a=pl.lit("3"), x="x"))).rows()
+        except ValueError as error:
+            return str(error)
+
+    together = outcome()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(contexts, "plain_numbers", lambda *_: {})
+        assert together == outcome()
+
+
+def test_a_table_of_items_packs_as_its_rows_do():
+    records = [
+        {"a": n / 7, 'size 5"': -n, "kind": "é" * (n % 40), "b": n % 2 or None, "v": [n, 1]} for n in range(2100)
+    ]
+    assert unpacked_items(pl.DataFrame(records).with_row_index("id")) == dict(enumerate(records))
+
+
+def test_a_table_is_whole_on_every_pass_whatever_part_of_it_is_kept(tmp_path, monkeypatch):
+    pl.DataFrame({"a": range(300), "b": "x"}).write_csv(tmp_path / "t.csv")
+    monkeypatch.setattr(text_files, "BLOCK_BYTES", 200)
+    for room in (0, 4000, 1 << 20):
+        monkeypatch.setattr(tables, "KEPT_BYTES", room)
+        (table := Table(tmp_path / "t.csv")).first()
+        assert [table.whole().frame["a"].cast(int).to_list() for _ in range(2)] == [list(range(300))] * 2
+
+
 def test_an_ambiguous_number_is_refused_until_the_mark_is_known():
     with pytest.raises(ValueError, match=r"f.csv, line 3, column 'x': '1,234' .*--decimal"):
         read_numbers(cells("7", "1,234"), "x")
@@ -189,6 +230,18 @@ def test_a_failed_export_leaves_the_earlier_file(tmp_path, name):
     with pytest.raises(ValueError, match="midway"):
         write_table(frames(), tmp_path / name)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_a_read_only_folder_is_refused_before_any_work(tmp_path, monkeypatch):
+    monkeypatch.setattr("os.access", lambda *_: False)  # The tests may run as root, who can write anywhere.
+    with pytest.raises(PermissionError, match=r"out\.csv: the folder .* is read-only"):
+        check_target(tmp_path / "out.csv")
+
+
+def test_a_pattern_names_a_world(tmp_path):
+    for day in "12":
+        (tmp_path / f"{day}.csv").write_text("x,label\n1,a\n2,b\n")
+    assert open_world(str(tmp_path / "*.csv"), {"label": "label"}).rounds == 4
 
 
 @pytest.mark.parametrize("header", ["", "user friend\n"])

@@ -99,6 +99,11 @@ def test_a_model_remembers_which_numbers_are_categories(tmp_path):
     assert scores["=y"] > 0.5 > scores["x"]
 
 
+def test_a_stored_items_feature_can_be_named_a_category():
+    (bandit := armwise.Bandit()).set_items(ITEMS)
+    assert "price" in bandit.open_log(clicks(), categorical="Price").categorical
+
+
 def test_fit_warns_of_what_it_left_out():
     with pytest.warns(UserWarning, match="'dwell' was left out"):
         armwise.Bandit().fit(clicks().with_columns(dwell=pl.col("reward") * 9))

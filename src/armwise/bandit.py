@@ -297,11 +297,12 @@ class Bandit:
 
     def set_items(self, items: Any, *, id_column: str | None = None) -> None:
         """Store or replace items' features: a mapping of id to features, a table, or a list of bare ids."""
-        from armwise.data.item_tables import item_features
+        if not isinstance(items, Mapping):
+            from armwise.data.item_tables import item_features
 
-        features = item_features(items, id_column, self.engine.encoder.categorical_names)
+            items = item_features(items, id_column, self.engine.encoder.categorical_names)
         with self._lock:
-            self.catalog.store(features, self.engine.encoder)
+            self.catalog.store(items, self.engine.encoder)
             self._offer.forget_last()
 
     def remove_items(self, ids: Iterable[ActionId]) -> None:

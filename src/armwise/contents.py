@@ -1,11 +1,10 @@
 """From a running bandit to what is saved of it, and back."""
 
-import msgspec
 import numpy as np
 
 from armwise.engine.core import Engine
 from armwise.engine.offers import Offer
-from armwise.features.items import ActionId
+from armwise.features.items import PackedItems
 from armwise.features.wire import pack
 from armwise.models.base import Setting
 from armwise.policies import Policy, PolicyLike, as_policy
@@ -33,7 +32,7 @@ def revive(contents: Contents, policy: Policy) -> Offer:
     engine.ledger.ids = description.action_ids
     for model, state in zip(engine.models, description.python_states, strict=True):
         model.restore_python_state(state)
-    offer, items = Offer(engine), msgspec.msgpack.decode(arrays["items"].data, type=dict[ActionId, msgspec.Raw])
+    offer, items = Offer(engine), PackedItems(np.require(arrays["items"], requirements="W"))
     if items:
         offer.catalog.store(items, engine.encoder)
     return offer

@@ -14,14 +14,23 @@ def cache_folder() -> Path:
     return Path(os.environ.get("ARMWISE_CACHE_DIR") or platformdirs.user_cache_dir("armwise"))
 
 
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a draft beside `path`, which takes its place once the block has ended well."""
+def writable_target(path: str | os.PathLike[str]) -> Path:
+    """The file that a path stands for, or an error that says why it cannot be written."""
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: the folder {target.parent} does not exist")
     if target.exists() and not target.is_file():
-        raise ValueError(f"cannot write {path}: it is not a regular file")
+        why = "a folder, so name a file in it" if target.is_dir() else "not a regular file"
+        raise ValueError(f"cannot write {path}: it is {why}")
+    if not os.access(target.parent, os.W_OK | os.X_OK):
+        raise PermissionError(f"cannot write {path}: the folder {target.parent} is read-only")
+    return target
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a draft beside `path`, which takes its place once the block has ended well."""
+    target = writable_target(path)
     draft = target.with_name(f".draft-{uuid.uuid4().hex[:12]}{''.join(target.suffixes[-2:])}")
     try:
         yield draft

@@ -137,7 +137,8 @@ def _plain_text(columns: list[pl.Series], decimal: str | None, known: Container[
     if is_new.any():
         whole = np.flatnonzero((numbers == np.floor(numbers)) & is_new[:, None])
         is_plain[whole[cells.gather(whole).str.contains(_CODE).to_numpy()] // height] = False
-    return {names[at]: pl.Series(names[at], numbers[at], nan_to_null=True) for at in np.flatnonzero(is_plain).tolist()}
+    read, plain = pl.Series(numbers.ravel(), nan_to_null=True), np.flatnonzero(is_plain).tolist()
+    return {names[at]: read.slice(at * height, height).alias(names[at]) for at in plain}
 
 
 def _bare(cells: pl.Series, *, answers: bool) -> pl.Series:

@@ -13,7 +13,7 @@ import msgspec
 import polars as pl
 
 from armwise.data.text_files import ending_of, find_files
-from armwise.files import replacing
+from armwise.files import replacing, writable_target
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _JSON_LINES = (".jsonl", ".ndjson")
@@ -32,11 +32,7 @@ def check_format(path: str | os.PathLike[str]) -> str:
 
 def check_target(path: str | os.PathLike[str], *inputs: str | os.PathLike[str] | None) -> None:
     """Refuse, before any work is done, a path that cannot be written or that is among the inputs' files."""
-    target = Path(path).resolve()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot write {path}: the folder {target.parent} does not exist")
-    if target.is_dir():
-        raise ValueError(f"cannot write {path}: it is a folder, so name a file in it")
+    target = writable_target(path)
     for source in filter(None, inputs) if target.exists() else ():
         with contextlib.suppress(FileNotFoundError):  # Reading it will say so, unless it is a world's name.
             if any(map(target.samefile, find_files(source))):

@@ -1,10 +1,9 @@
 """Items' features, from whatever form `set_items` or `--items` was given."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-import msgspec
 import numpy as np
 import polars as pl
 
@@ -15,8 +14,7 @@ from armwise.data.roles import USUAL_NAMES, is_key, usual_column
 from armwise.data.rows import find_column, require_column
 from armwise.data.tables import Dialect, Table
 from armwise.features.encoder import Encoder
-from armwise.features.items import PackedItems
-from armwise.features.wire import pack
+from armwise.features.item_rows import packed_items
 
 _ID_NAMES = f"id item_id {USUAL_NAMES['action']}"
 
@@ -61,18 +59,6 @@ def _from_table(
     if not features.width:
         return dict.fromkeys(ids)
     # Encoded only for the complaints, which name the cell. Text is always fine, and numbers were checked as read.
-    nested = features[[name for name, kind in reader.kinds.items() if kind in (JSON, NESTED)]]
+    nested = features.select(features[name] for name, kind in reader.kinds.items() if kind in (JSON, NESTED))
     reader.encode(rows.holding(nested), Encoder(reader.categorical))
-    return PackedItems(pack(dict(zip(ids.to_list(), _records(features), strict=True))))
-
-
-def _records(features: pl.DataFrame) -> Iterator[msgspec.Struct]:
-    """Rows as structs, which pack as dicts do and take far less time to make."""
-    names = {f"column{number}": name for number, name in enumerate(features.columns)}
-    record = msgspec.defstruct("Record", list(names), rename=names, gc=False)
-    return map(record, *map(_values, features))
-
-
-def _values(column: pl.Series) -> list[Any]:
-    cells = column.to_list()
-    return [cell and msgspec.json.decode(cell) for cell in cells] if column.dtype == pl.Binary else cells
+    return packed_items(ids, features)

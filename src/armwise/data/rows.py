@@ -62,6 +62,11 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
+def as_names(names: Iterable[object] | None) -> tuple[str, ...]:
+    """Names that a caller listed; a bare string is one."""
+    return (names,) if isinstance(names, str) else tuple(map(str, () if names is None else names))
+
+
 def find_column(columns: Iterable[str], name: str) -> str | None:
     columns, plain = list(columns), plain_name(name)
     alike = [name] if name in columns else [column for column in columns if plain_name(column) == plain]

@@ -113,7 +113,7 @@ def count_lines(text: bytes) -> int:
 def first_lines(path: Path, encoding: str | None = None) -> list[str]:
     """The lines of a file's beginning that are not blank."""
     for block in read_blocks(path, encoding, 1 << 16):
-        if lines := [line for line in block.text.decode().split("\n") if line.strip()]:
+        if lines := list(filter(str.strip, block.text.decode().split("\n"))):
             return lines
     return []
 

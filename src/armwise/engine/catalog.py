@@ -31,11 +31,7 @@ class Catalog(State):
         self._listing: tuple[tuple[ActionId, ...], Ints] | None = None
 
     def store(self, features: Mapping[Any, Any], encoder: Encoder) -> None:
-        packed = (
-            features
-            if isinstance(features, PackedItems)
-            else {plain_id(action): _raw(described) for action, described in features.items()}
-        )
+        packed = features if isinstance(features, PackedItems) else _packed(features)
         entries = dict(zip(map(str, packed), packed.items(), strict=True))
         if len(entries) < len(packed):
             raise ValueError("an item is listed twice: 1 and '1' are one id")
@@ -82,8 +78,9 @@ class Catalog(State):
             self._listing = None
 
 
-def _raw(features: Any) -> msgspec.Raw:
-    return features if type(features) is msgspec.Raw else msgspec.Raw(pack(features))
+def _packed(features: Mapping[Any, Any]) -> dict[ActionId, msgspec.Raw]:
+    raw = msgspec.Raw
+    return {plain_id(action): item if type(item) is raw else raw(pack(item)) for action, item in features.items()}
 
 
 def plain_id(action: Any) -> ActionId:

@@ -62,7 +62,8 @@ def encode_frame(
     """Encode every column as context; bytes are JSON. `left_out` names keys of the column `context`."""
     parts: list[_Grid | _Entries] = []
     for is_nested, run in itertools.groupby(_leaves(frame.get_columns(), left_out), _is_nested):
-        parts += [_entries(column, encoder, left_out) for column in run] if is_nested else [_grid(list(run), encoder)]
+        columns = list(run)
+        parts += [_entries(column, encoder, left_out) for column in columns] if is_nested else [_grid(columns, encoder)]
     offsets = np.zeros((frame.height if height is None else height) + 1, np.int64)
     np.cumsum(sum((part.counts for part in parts), offsets[1:]), out=offsets[1:])
     keys, values, filled = np.empty(offsets[-1], np.int64), np.empty(offsets[-1]), offsets[:-1].copy()

@@ -32,8 +32,8 @@ KEY, IS_DENSE, START, STOP = range(4)
 class PackedItems(dict[ActionId, msgspec.Raw]):
     """Items that were packed together: each one's features are a view of `packed`, which need not be made again."""
 
-    def __init__(self, packed: bytes) -> None:
-        super().__init__(msgspec.msgpack.decode(packed, type=dict[ActionId, msgspec.Raw]))
+    def __init__(self, packed: Bytes) -> None:
+        super().__init__(msgspec.msgpack.decode(packed.data, type=dict[ActionId, msgspec.Raw]))
         self.packed = packed
 
 
@@ -63,11 +63,15 @@ class Items(State):
     def extend(self, features: dict[Any, Any], encoder: Encoder) -> None:
         encoder.naming = True
         self.grow("rows", self.count + len(features))  # which gives `widen` the room for all of them
-        read_packed_items(self, encoder, features.packed if isinstance(features, PackedItems) else pack(features))
+        if isinstance(features, PackedItems):
+            read_items(self, encoder, features.packed)
+        else:
+            read_packed_items(self, encoder, pack(features))
         self.ids += features
 
     def widen(self, columns: int) -> None:
-        self.dense = np.zeros((len(self.rows), columns))
+        self.dense = np.zeros((0, columns))
+        self.grow("dense", len(self.rows))
 
 
 @inline

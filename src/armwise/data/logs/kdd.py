@@ -56,7 +56,7 @@ class KddLog(Log):
         self._rows, self._ends = kept, kept["impressions"].cum_sum().to_numpy()
         self.events = int(self._ends[-1] if limit is None else min(self._ends[-1], limit))
         malformed = counted.filter(pl.col("ad").is_null())["len"].sum()
-        self.notes = [f"Malformed rows set aside: {malformed:,}."] if malformed else []
+        self.notes = self.cautions = [f"Malformed rows set aside: {malformed:,}."] if malformed else []
 
     def batches(self) -> Iterator[LogBatch]:
         for start, stop in batch_ranges(self.events or 0, 50_000):

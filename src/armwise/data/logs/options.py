@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
+from armwise.data.rows import as_names
 from armwise.features.encoder import LARGEST_NUMBER
 
 
@@ -48,8 +49,7 @@ class LogOptions:
 
     def __post_init__(self) -> None:
         for field in ("ignore", "keep", "categorical", "on"):
-            names = getattr(self, field)
-            object.__setattr__(self, field, (names,) if isinstance(names, str) else tuple(map(str, names or ())))
+            object.__setattr__(self, field, as_names(getattr(self, field)))
         default = self.default_reward
         if default is not None and not (isinstance(default, numbers.Real) and abs(default) <= LARGEST_NUMBER):
             raise ValueError(f"--default-reward must be a finite number, not {default!r:.40}")

@@ -238,7 +238,7 @@ class TableLog(Log):
 
     def _context_of(self, checked: pl.DataFrame) -> pl.DataFrame:
         others = {*_OWN, *self._context.left_out}
-        return checked[[name for name in checked.columns if name not in others]]
+        return pl.DataFrame([column for column in checked.get_columns() if column.name not in others])
 
     def _positions(self, rows: Rows) -> Ints:
         name = self._roles["position"]

@@ -20,6 +20,7 @@ from armwise.features.encoder import Encoder
 _LABEL = r"[ \t]*(?:\d+ )*(\d+):[^ :|,;\t]+(:[^ :|,;\t]+)?(?: [^|]*)?\|"
 _LAST_BLANK_LINE = re.compile(rb"(?s).*\n[ \t]*\n")
 _BLOCK_BYTES, _HEAD_BYTES = 1 << 21, 1 << 18
+_HEAD_LINES = 2_000
 
 
 def looks_like_vw(lines: Sequence[str]) -> bool:
@@ -32,7 +33,8 @@ class VwLog(Log):
         self.name, self._paths, self._options = name_of(source), paths, options
         self.items, self.categorical, self.progress = items, options.categorical, Progress(paths)
         blocks = read_blocks(paths[0], options.encoding, _HEAD_BYTES)
-        head = next(block.text for block in blocks if not block.text.isspace()).decode()
+        text = next(block.text for block in blocks if not block.text.isspace()).decode().lstrip()
+        head = "\n".join(text.split("\n", _HEAD_LINES)[:_HEAD_LINES])
         paragraphs = [part.strip("\n").split("\n") for part in re.split(r"\n[ \t]*\n", head)]
         labels = [[label for line in part if (label := re.match(_LABEL, line))] for part in paragraphs]
         first = next((label for part in labels for label in part), None)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from armwise.checks import whole_number
 from armwise.compiled.arrays import Bytes, Ints, Ints2
 from armwise.compiled.calls import as_array, call_python, reserve
 from armwise.compiled.kernel import inline, kernel
@@ -58,7 +59,8 @@ class YahooLog(Log):
 
     def __init__(self, paths: Paths, *, limit: int | None = None) -> None:
         given = [Path(path).absolute() for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-        self.paths, self.limit = [file for path in given for file in _files_at(path)], limit
+        self.paths = [file for path in given for file in _files_at(path)]
+        self.limit = None if limit is None else whole_number("limit", limit, 1)
         if not self.paths:
             raise ValueError("name at least one Yahoo R6A or R6B file")
         self.name = given[0].resolve().name + (f" and {len(given) - 1} more" if len(given) > 1 else "")

@@ -11,6 +11,7 @@ from armwise.compiled.arrays import Floats, Ints, SmallInts
 from armwise.compiled.kernel import kernel
 from armwise.compiled.table import Table, find_or_add
 from armwise.data.logs.base import Log
+from armwise.data.logs.opening import LogOptions, open_log
 from armwise.data.worlds.base import MAX_ROUNDS, World, batch_ranges
 from armwise.data.worlds.clicks import drawn_clicks
 from armwise.features.batch import LogBatch, WorldBatch, entries_of, spans_of
@@ -40,16 +41,16 @@ class FittedLog(World):
     the rates that they would earn live: the models know each action only where the logger showed it.
 
     Args:
-        log: A log of clicks. It needs no probabilities.
+        log: A log of clicks, as `fit` takes it. It needs no probabilities.
         actions: How many actions to keep.
         rounds: Play only the first visits. The models are fitted to all.
+        options: How to read the log: the fields of `LogOptions`.
     """
 
     is_simulated = True
 
-    def __init__(self, log: Log, *, actions: int = 50, rounds: int | None = None) -> None:
-        if not isinstance(log, Log):
-            raise ValueError(f"FittedLog takes an opened log, not {log!r:.60}")
+    def __init__(self, log: Any, *, actions: int = 50, rounds: int | None = None, **options: Any) -> None:
+        log = open_log(log, LogOptions.of(options))
         most = MAX_ROUNDS if rounds is None else whole_number("rounds", rounds, 1, MAX_ROUNDS)
         kept = _most_shown(log, whole_number("actions", actions, 2, MAX_ACTIONS))
         self._items, self._names, self._features = Items(), Names(), Table()

@@ -1,6 +1,7 @@
 """The HetRec 2011 data sets, from a folder, a zip, or the makers' site."""
 
 import os
+import textwrap
 import zipfile
 import zlib
 from pathlib import Path
@@ -72,7 +73,8 @@ def download(name: str) -> Path:
     try:
         return Path(pooch.retrieve(DOWNLOADS + name, None, name, cache_folder() / "data", processor=_whole_zip))
     except OSError as error:
-        raise ValueError(f"cannot download {DOWNLOADS + name} ({error!s:.120}): fetch it and pass --data") from error
+        why = textwrap.shorten(str(error), 120, placeholder=" …")
+        raise ValueError(f"cannot download {DOWNLOADS + name} ({why}): fetch it and pass --data") from error
 
 
 def _whole_zip(path: str, action: str, downloader: object) -> str:

@@ -1,6 +1,7 @@
 """A world from its name on the command line."""
 
 import functools
+import glob
 import inspect
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +17,7 @@ WORLDS: dict[str, Callable[..., World]] = {"news": NewsSite, "lastfm": lastfm, "
 
 def open_world(name: str, options: dict[str, Any]) -> World:
     """A built-in world, or else the labelled table in that file. An option that it lacks is refused."""
-    if name not in WORLDS and not Path(name).exists():
+    if name not in WORLDS and not Path(name).exists() and not glob.glob(name, recursive=True):
         raise ValueError(f"{name} is neither a file nor a world: choose from {', '.join(WORLDS)}")
     if name not in WORLDS and "label" not in options:
         raise ValueError(f"which column of {name} holds the right action? Name it with --label")

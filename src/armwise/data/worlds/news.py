@@ -103,21 +103,10 @@ class SiteTruth:
         self.site, count = site, site.articles * site.generations
         countries = generator.choice(len(COUNTRIES), _VISITORS, p=(0.3, 0.2, 0.15, 0.15, 0.1, 0.1))
         self._devices = generator.choice(len(DEVICES), _VISITORS, p=(0.6, 0.3, 0.1))
-        ages, interests = (
-            generator.integers(16, 80, _VISITORS),
-            generator.integers(len(TOPICS), size=_VISITORS),
-        )
-        self._topics, words = (
-            generator.integers(len(TOPICS), size=count),
-            generator.integers(200, 3000, count),
-        )
+        ages, interests = generator.integers(16, 80, _VISITORS), generator.integers(len(TOPICS), size=_VISITORS)
+        self._topics, words = generator.integers(len(TOPICS), size=count), generator.integers(200, 3000, count)
         self.visitors = [
-            {
-                "country": COUNTRIES[country],
-                "device": DEVICES[device],
-                "age": age,
-                "interest": TOPICS[interest],
-            }
+            {"country": COUNTRIES[country], "device": DEVICES[device], "age": age, "interest": TOPICS[interest]}
             for country, device, age, interest in np.column_stack([countries, self._devices, ages, interests]).tolist()
         ]
         self.articles = {

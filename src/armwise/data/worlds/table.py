@@ -10,7 +10,7 @@ from armwise.checks import whole_number
 from armwise.compiled.arrays import Floats, Ints
 from armwise.data.cells import read_ids, read_numbers
 from armwise.data.contexts import ContextReader
-from armwise.data.rows import Rows, require_column, require_columns
+from armwise.data.rows import Rows, as_names, require_column, require_columns
 from armwise.data.tables import Dialect, Table
 from armwise.data.worlds.base import MAX_ROUNDS, World, batch_ranges
 from armwise.features.batch import WorldBatch
@@ -32,8 +32,7 @@ class _Rows(World):
         rounds: int | None,
         categorical: Iterable[str],
     ) -> None:
-        categorical = [categorical] if isinstance(categorical, str) else map(str, categorical)
-        reader = ContextReader(require_columns(table.frame.columns, categorical, "the table"), left_out)
+        reader = ContextReader(require_columns(table.frame.columns, as_names(categorical), "the table"), left_out)
         context, encoder = table.holding(reader.typed(table)), Encoder(reader.categorical)
         self.rounds = len(table) if rounds is None else whole_number("rounds", rounds, 1, MAX_ROUNDS)
         self._contexts = reader.encode(context, encoder)
@@ -83,8 +82,7 @@ class LabelledTable(_Rows):
         opened = Table(source, Dialect(encoding, decimal, sheet, header))
         table = opened.whole()
         label = require_column(table.frame.columns, str(label), opened.name, _NO_HEADER * header)
-        ignore = [ignore] if isinstance(ignore, str) else map(str, ignore)
-        ignored = require_columns(table.frame.columns, ignore, opened.name)
+        ignored = require_columns(table.frame.columns, as_names(ignore), opened.name)
         labels = read_ids(table, label)
         table.refuse(labels.is_null(), label, "is no label")
         actions = labels.unique().sort().to_list()
@@ -105,10 +103,10 @@ class PayoffTable(_Rows):
     """Each of the `actions` columns holds what that action earns on each row. The others are context."""
 
     def __init__(
-        self, source: Any, actions: list[str], *, rounds: int | None = None, categorical: Iterable[str] = ()
+        self, source: Any, actions: Iterable[str], *, rounds: int | None = None, categorical: Iterable[str] = ()
     ) -> None:
         table = Table(source).whole()
-        actions = [require_column(table.frame.columns, name, "the table") for name in actions]
+        actions = list(dict.fromkeys(require_columns(table.frame.columns, as_names(actions), "the table")))
         if not actions:
             raise ValueError("name at least one column of payoffs")
         payoffs = np.column_stack([read_numbers(table, name).to_numpy() for name in actions])
