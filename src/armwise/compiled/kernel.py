@@ -134,15 +134,17 @@ def _fingerprint(module: str) -> str:
     waiting = [Path(str(sys.modules[module].__file__))]
     while waiting:
         path = waiting.pop()
-        if path not in sources and path.is_file():
-            sources[path] = _source(path)
-            for package, name in _IMPORT.findall(sources[path]):
-                base = _SOURCE_ROOT.joinpath(*package.split("."))
-                waiting += [base.with_suffix(".py"), base / f"{name}.py"]
+        if path not in sources:
+            sources[path], imported = _digest_and_imports(path)
+            waiting += imported
     settings = f"{numba.__version__} {numba.config.BOUNDSCHECK}"
     return hashlib.sha256("".join([settings, *sorted(sources.values())]).encode()).hexdigest()[:16]
 
 
 @functools.cache
-def _source(path: Path) -> str:
-    return path.read_text(encoding="utf-8")
+def _digest_and_imports(path: Path) -> tuple[str, list[Path]]:
+    source, imported = path.read_text(encoding="utf-8"), []
+    for package, name in _IMPORT.findall(source):
+        base = _SOURCE_ROOT.joinpath(*package.split("."))
+        imported += filter(Path.is_file, (base.with_suffix(".py"), base / f"{name}.py"))
+    return hashlib.sha256(source.encode()).hexdigest(), imported

@@ -6,7 +6,11 @@ _SETTING = "ARMWISE_MAX_MODEL_GB"
 
 
 def memory_limit() -> int:
-    return int(float(os.environ.get(_SETTING, "8")) * 1e9)
+    gigabytes = os.environ.get(_SETTING, "8")
+    try:
+        return int(float(gigabytes) * 1e9)
+    except (ValueError, OverflowError):
+        raise ValueError(f"{_SETTING} must be a number of gigabytes, such as 16, not {gigabytes!r}") from None
 
 
 def require_room(size: float, what: str, alternative: str) -> None:

@@ -14,6 +14,7 @@ from armwise.compiled.memory import require_room
 from armwise.compiled.typing import StateType, compiled_type
 
 _DOUBLING_BYTES = 1 << 25
+_FIRST_ROWS, _NARROW_ROW = 32, 512  # growing leaves the kernel, so small arrays skip their first steps
 _CACHE_LINE, _HUGE_PAGE = 64, 1 << 21
 
 
@@ -42,16 +43,18 @@ class _Reference:
 
     def __init__(self, name: str, word: int, kind: Any) -> None:
         self.name, self.word, self.kind = name, word, kind
+        element = getattr(kind, "dtype", kind)
+        self.dtype = None if isinstance(element, StateType) else as_dtype(element)
 
     def __set__(self, state: "State", value: Any) -> None:
-        if isinstance(self.kind, StateType):
+        if type(self.kind) is StateType:
             state._words[self.word] = value.address
         else:
-            if isinstance(self.kind.dtype, StateType):
+            if self.dtype is None:
                 array = np.array([member.address for member in value], np.int64)
                 vars(state)[f"_{self.name}_addresses"] = array
             else:
-                array = value = np.ascontiguousarray(value, as_dtype(self.kind.dtype))
+                array = value = np.ascontiguousarray(value, self.dtype)
             if array.ndim != self.kind.ndim:
                 raise ValueError(f"{self.name} needs {self.kind.ndim} dimensions, not {array.ndim}")
             for word, number in enumerate((array.ctypes.data, *array.shape), self.word):
@@ -127,6 +130,7 @@ class State:
         row_bytes = math.prod(rest) * vars(self)[name].itemsize
         require_room(rows * row_bytes, f"{rows:,} rows of {name}", "remove items or forget users")
         rows = max(rows, 2 * kept if kept * row_bytes < _DOUBLING_BYTES else kept + kept // 32)
+        rows = max(rows, _FIRST_ROWS) if row_bytes <= _NARROW_ROW else rows
         if not self._grow_in_place(name, (rows, *rest)):
             old = vars(self)[name]
             array = _aligned_zeros((rows, *rest), old.dtype)
@@ -160,9 +164,9 @@ class State:
         for name, (_, kind) in self._numba_type_.fields.items():
             if name in self._unsaved:
                 continue
-            if isinstance(kind, StateType):
+            if type(kind) is StateType:
                 yield from getattr(self, name)._saved_fields(f"{prefix}{name}.")
-            elif isinstance(getattr(kind, "dtype", None), StateType):
+            elif type(getattr(kind, "dtype", None)) is StateType:
                 for index, member in enumerate(getattr(self, name)):
                     yield from member._saved_fields(f"{prefix}{name}.{index}.")
             else:

@@ -60,6 +60,12 @@ def find(table: Table, key: int) -> int:
     return int(buckets[at, 1]) if buckets[at, 0] != 0 else -1
 
 
+@inline
+def find_again(table: Table, key: int, guess: int) -> int:
+    """`find`, for a key that is likely to have the row `guess`, as when events have the same features in turn."""
+    return guess if np.uint64(guess) < np.uint64(table.rows) and table.keys[guess] == key else find(table, key)
+
+
 @kernel
 def add(table: Table, key: int) -> int:
     """Give a row to a key that the table does not hold."""

@@ -144,11 +144,16 @@ def add_row(grid: Grid, key: int) -> int:
 
 
 @inline
+def count_use(heads: SmallInts2, row: int) -> None:
+    heads[row, USES] = min(heads[row, USES] + 1, 1 << 30)
+
+
+@inline
 def use_row(grid: Grid, key: int) -> int:
     """The row of a key that is about to be learned, made if it is new."""
     row = find(grid.rows, key)
     row = row if row >= 0 else add_row(grid, key)
-    grid.heads[row, USES] = min(grid.heads[row, USES] + 1, 1 << 30)
+    count_use(grid.heads, row)
     return row
 
 

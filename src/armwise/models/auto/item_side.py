@@ -11,8 +11,10 @@ from armwise.compiled.table import find, find_or_add
 from armwise.features.encoder import Features, append
 from armwise.features.event import Event
 from armwise.features.items import IS_DENSE, START, STOP, copy_features, has_features
-from armwise.models.auto.pairs import Side, Terms, gather, gathered, touch
+from armwise.models.auto.gathering import gather, gathered
+from armwise.models.auto.pairs import Side, Terms
 from armwise.models.auto.scaling import CLIP, Scaler, count_features, scaled, shift_and_scale
+from armwise.models.auto.touching import touch
 
 MAX_ITEM_FEATURES = 1_000_000
 _SHIFT, _SCALE, _MEAN, _VARIANCE = range(4)

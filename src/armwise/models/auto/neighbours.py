@@ -5,7 +5,7 @@ import numpy as np
 from armwise.compiled.arrays import Floats, Ints2, Singles, Singles2
 from armwise.compiled.calls import reserve
 from armwise.compiled.kernel import inline, kernel
-from armwise.compiled.lanes import LANES, load, repeat, store
+from armwise.compiled.lanes import LANES, load, store
 from armwise.compiled.state import State
 
 CAPACITY = 2048
@@ -26,7 +26,8 @@ class Neighbours(State):
     best_other: float
     best_column: int
     second_other: float
-    scratch = ("distances", "nearest", "closest", "best_other", "best_column", "second_other")
+    searched: Floats  # what the last search began from: `stored`, `count`, the actions, the width and the vector
+    scratch = ("distances", "nearest", "closest", "best_other", "best_column", "second_other", "searched")
 
     def __init__(self) -> None:
         super().__init__(points=np.zeros((0, CAPACITY)), tags=np.zeros((0, 2)), distances=np.zeros(CAPACITY))
@@ -39,25 +40,49 @@ class Neighbours(State):
             self.points[:, len(kept) :], self.tags[len(kept) :], self.count = 0, 0, len(kept)
 
 
+@inline
+def _repeats_last(neighbours: Neighbours, vector: Floats, width: int, actions: int) -> bool:
+    """An event is often learned right after it was decided."""
+    reserve(neighbours, "searched", 4 + width)
+    searched, changes = neighbours.searched, 0
+    for at, number in enumerate((neighbours.stored, neighbours.count, actions, width)):
+        changes += searched[at] != number
+        searched[at] = number
+    for feature in range(width):
+        changes += searched[4 + feature] != vector[feature]
+        searched[4 + feature] = vector[feature]
+    return changes == 0
+
+
+@inline
+def _measure_distances(neighbours: Neighbours, vector: Floats, width: int) -> None:
+    points, distances, count = neighbours.points, neighbours.distances, neighbours.count
+    width = min(width, len(points))
+    for event in range(0, count, LANES):
+        store(distances, event, 0.0)
+    # Four features share a pass. The last is filled up with the intercept, in which no events differ.
+    for a in range(1, width, 4):
+        b, c, d = (a + 1) * (a + 1 < width), (a + 2) * (a + 2 < width), (a + 3) * (a + 3 < width)
+        at_a, at_b, at_c, at_d = (
+            np.float32(vector[a]),
+            np.float32(vector[b]),
+            np.float32(vector[c]),
+            np.float32(vector[d]),
+        )
+        for event in range(0, count, LANES):
+            e, f = load(points, (a, event)) - at_a, load(points, (b, event)) - at_b
+            g, h = load(points, (c, event)) - at_c, load(points, (d, event)) - at_d
+            store(distances, event, load(distances, event) + e * e + f * f + g * g + h * h)
+
+
 @kernel
 def search(neighbours: Neighbours, vector: Floats, width: int, actions: int) -> None:
     """Find how near each action's nearest good and nearest poor event is."""
+    if _repeats_last(neighbours, vector, width, actions):
+        return
+    _measure_distances(neighbours, vector, width)
     reserve(neighbours, "nearest", 2 * actions)
-    points, distances, nearest, tags = neighbours.points, neighbours.distances, neighbours.nearest, neighbours.tags
-    for first in range(0, neighbours.count, 4 * LANES):
-        a = b = c = d = repeat(np.float32(0))
-        for feature in range(1, min(width, len(points))):
-            value = repeat(np.float32(vector[feature]))
-            e, f = load(points, (feature, first)) - value, load(points, (feature, first + LANES)) - value
-            g, h = (
-                load(points, (feature, first + 2 * LANES)) - value,
-                load(points, (feature, first + 3 * LANES)) - value,
-            )
-            a, b, c, d = a + e * e, b + f * f, c + g * g, d + h * h
-        store(distances, first, a)
-        store(distances, first + LANES, b)
-        store(distances, first + 2 * LANES, c)
-        store(distances, first + 3 * LANES, d)
+    distances, nearest, tags = neighbours.distances, neighbours.nearest, neighbours.tags
     for outcome in range(2 * actions):
         nearest[outcome] = _FAR
     for event in range(neighbours.count):

@@ -13,10 +13,12 @@ from armwise.compiled.table import find, find_or_add
 from armwise.features.encoder import Features, append
 from armwise.features.event import Event
 from armwise.features.keys import NOBODY
+from armwise.models.auto.gathering import gather, gathered
 from armwise.models.auto.item_side import ItemSide, add_item_beliefs, touch_item
-from armwise.models.auto.pairs import BIN, CONSTANT, CONTEXT, USER, Side, Terms, gather, gathered, move, moved, touch
+from armwise.models.auto.pairs import BIN, CONSTANT, CONTEXT, USER, Side, Terms
 from armwise.models.auto.rewards import Outcome, assess
 from armwise.models.auto.scaling import Scaler, bin_features, count_features, scale_features
+from armwise.models.auto.touching import move, moved, touch
 from armwise.models.auto.upkeep import cells_of, keep_up
 
 # First prior variances, one column a learner. Rows: constant, context, bin, user.
@@ -89,11 +91,9 @@ def _list_terms(pool: Pool, event: Event) -> None:
     scale_features(pool.scaler, event.context, pool.context)
     bin_features(pool.scaler, event.context, pool.bins)
     terms, listed, size = pool.terms, pool.terms.features, pool.context.count + pool.bins.count + 2
-    if len(terms.rows) < size:
-        reserve(listed, "keys", size)
-        reserve(listed, "values", size)
-        reserve(terms, "groups", size)
-        reserve(terms, "rows", size)
+    reserve(listed, "keys", size)
+    reserve(listed, "values", size)
+    reserve(terms, "groups", size)
     keys, values, groups, at = listed.keys, listed.values, terms.groups, 1
     keys[0], values[0], groups[0] = ALWAYS, 1.0, CONSTANT
     for group, source in ((CONTEXT, pool.context), (BIN, pool.bins)):
@@ -102,7 +102,7 @@ def _list_terms(pool: Pool, event: Event) -> None:
             keys[at], values[at], groups[at] = source_keys[entry], source_values[entry], group
             at += 1
     keys[at], values[at], groups[at] = event.user, 1.0, USER
-    listed.count = at + (event.user != NOBODY)
+    terms.shared, listed.count = at, at + (event.user != NOBODY)
 
 
 @inline

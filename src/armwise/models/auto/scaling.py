@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from armwise.compiled.arrays import Floats2
+from armwise.compiled.arrays import Floats2, Ints
 from armwise.compiled.calls import reserve
 from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.state import State
-from armwise.compiled.table import Table, add, find, row_of
+from armwise.compiled.table import Table, add, find, find_again, row_of
 from armwise.features.encoder import Features, append
 from armwise.features.keys import ELEMENT, KIND_BITS, TAG, pair_key
 
@@ -38,6 +38,8 @@ class Scaler(State):
     energy: float  # the running mean of a scaled vector's squared length
     numeric_energy: float  # the same, for the part that comes from standardised numbers
     shrink: float  # brings scaled vectors to about unit length
+    last_rows: Ints  # by place in the last event
+    scratch = ("last_rows",)
 
     def __init__(self) -> None:
         super().__init__(numbers=Table(), moments=np.zeros((0, 7)), samples=np.zeros((0, BIN_SAMPLES)), shrink=1.0)
@@ -57,18 +59,35 @@ def _row_of(scaler: Scaler, key: int) -> int:
 
 
 @inline
+def _row_at(scaler: Scaler, key: int, place: int) -> int:
+    if key & KIND_BITS == TAG:
+        return -1
+    scaler.last_rows[place] = row = find_again(scaler.numbers, key, scaler.last_rows[place])
+    return row
+
+
+@inline
+def _shift_and_scale(moments: Floats2, row: int) -> tuple[float, float]:
+    return (moments[row, _SHIFT], moments[row, _SCALE]) if row >= 0 else (0.0, 1.0)
+
+
+@inline
 def shift_and_scale(scaler: Scaler, key: int) -> tuple[float, float]:
-    row = _row_of(scaler, key)
-    return (scaler.moments[row, _SHIFT], scaler.moments[row, _SCALE]) if row >= 0 else (0.0, 1.0)
+    return _shift_and_scale(scaler.moments, _row_of(scaler, key))
+
+
+@inline
+def _clipped(moments: Floats2, row: int, value: float) -> float:
+    shift, scale = _shift_and_scale(moments, row)
+    return min(max((value - shift) * scale, -CLIP), CLIP)
 
 
 @inline
 def scaled(scaler: Scaler, key: int, value: float) -> float:
-    shift, scale = shift_and_scale(scaler, key)
-    return min(max((value - shift) * scale, -CLIP), CLIP) * scaler.shrink
+    return _clipped(scaler.moments, _row_of(scaler, key), value) * scaler.shrink
 
 
-@kernel
+@inline
 def _count_number(scaler: Scaler, row: int, value: float) -> None:
     moments = scaler.moments[row]
     count, step = moments[_COUNT] + 1.0, value - moments[_MEAN]
@@ -84,9 +103,9 @@ def _count_number(scaler: Scaler, row: int, value: float) -> None:
     moments[_SQUARES] += step * (value - moments[_MEAN])
     if count <= _SETTLED:
         moments[_SPARSE] = 2.0 * count < scaler.events - moments[_FIRST] + 1.0
-    variance = moments[_SQUARES] / count + (moments[_MEAN] ** 2 if moments[_SPARSE] else 0.0)
     if count > _SETTLED and int(count) % _REFRESH != 0:
         return
+    variance = moments[_SQUARES] / count + (moments[_MEAN] ** 2 if moments[_SPARSE] else 0.0)
     moments[_SHIFT], moments[_SCALE] = 0.0 if moments[_SPARSE] else moments[_MEAN], 0.0
     if variance > 1e-200:
         if scaler.numbers.keys[row] & KIND_BITS == ELEMENT:
@@ -100,10 +119,11 @@ def _count_number(scaler: Scaler, row: int, value: float) -> None:
 def count_features(scaler: Scaler, features: Features) -> None:
     """Move the scales by one event's features."""
     scaler.events += 1
+    reserve(scaler, "last_rows", features.count)
     keys, values, energy, numeric = features.keys, features.values, 0.0, 0.0
     for entry in range(features.count):
         key, value = keys[entry], values[entry]
-        row = _row_of(scaler, key)
+        row = _row_at(scaler, key, entry)
         if row < 0 and value != 0.0 and value != 1.0 and key & KIND_BITS != TAG and scaler.numbers.rows < MAX_NUMBERS:
             reserve(scaler, "moments", scaler.numbers.rows + 1)
             row = add(scaler.numbers, key)
@@ -124,10 +144,14 @@ def count_features(scaler: Scaler, features: Features) -> None:
 def scale_features(scaler: Scaler, features: Features, out: Features) -> None:
     reserve(out, "keys", features.count)
     reserve(out, "values", features.count)
+    reserve(scaler, "last_rows", features.count)
     keys, values, out_keys, out_values, count = features.keys, features.values, out.keys, out.values, 0
+    moments, shrink = scaler.moments, scaler.shrink
     for entry in range(features.count):
-        out_keys[count], out_values[count] = keys[entry], scaled(scaler, keys[entry], values[entry])
-        count += out_values[count] != 0.0
+        value = _clipped(moments, _row_at(scaler, keys[entry], entry), values[entry]) * shrink
+        if value != 0.0:
+            out_keys[count], out_values[count] = keys[entry], value
+            count += 1
     out.count = count
 
 
