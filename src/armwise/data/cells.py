@@ -1,5 +1,6 @@
 """Read a column's cells as numbers or as ids, however people spell them."""
 
+import re
 from collections.abc import Container
 
 import numpy as np
@@ -16,6 +17,8 @@ _TRUTHS = dict.fromkeys(["true", "wahr", "vrai", "verdadero"], "1") | dict.fromk
 _ANSWERS = dict.fromkeys(["yes", "y", "t"], "1") | dict.fromkeys(["no", "n", "f"], "0")
 WHOLE_ID = "0|-?[1-9][0-9]{0,17}"
 _CODE = r"^(?:0\d+|\d{17,})$"  # leading zeros, or more digits than a float keeps
+# Whatever may be a number, however it is spelled: digits among no letters but e, or a word for one.
+NUMBER_LIKE = rf"(?i)^(?:[^a-df-z0-9]*[0-9][^a-df-z]*|\s*[+-]?(?:{'|'.join(_TRUTHS)}|nan|inf|infinity)\s*)$"
 _SAMPLED_CELLS = 30_000
 
 
@@ -122,7 +125,7 @@ def _are_finite(numbers: pl.Series) -> bool:
 
 
 def _may_be_number(cell: str | None) -> bool:
-    return not cell or cell[-1].isdigit() or cell.lower() in _MISSING
+    return not cell or cell.lower() in _MISSING or bool(re.match(NUMBER_LIKE, cell))
 
 
 def _plain_text(columns: list[pl.Series], decimal: str | None, known: Container[str]) -> dict[str, pl.Series]:

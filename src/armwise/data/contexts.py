@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from armwise.data.cells import as_text, plain_numbers, read_ids, read_numbers, spells_numbers
+from armwise.data.cells import NUMBER_LIKE, as_text, plain_numbers, read_ids, read_numbers, spells_numbers
 from armwise.data.data_frames import series_of
 from armwise.data.rows import Rows
 from armwise.features.encoder import Encoder
@@ -64,8 +64,11 @@ class ContextReader:
             return NESTED
         if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
             return CATEGORY if name in self.categorical else NUMBER
-        text = as_text(rows, name).drop_nulls()
-        text = text.gather_every(len(text) // 5000 + 1)
+        text = as_text(rows, name)
+        text = text.drop_nulls() if text.has_nulls() else text
+        text = text[:: len(text) // 5000 + 1]
+        if name != WHOLE_CONTEXT and not text.str.contains(rf"^[\[{{]|{NUMBER_LIKE}").any():
+            return CATEGORY
         if text.str.contains(f"{_JSON}|{_PYTHON}").sum() >= _MOSTLY * len(text) or (
             name == WHOLE_CONTEXT and text[0] == "null"
         ):

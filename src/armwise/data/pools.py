@@ -161,6 +161,8 @@ def _split(text: pl.Series) -> pl.Series:
             pass
     text = text.str.replace(r"(?s)^[\[({](.*)[\])}]$", "$1")
     mark = next((mark for mark in "|;," if text.str.contains(mark, literal=True).any()), " ")
+    if not text.str.contains(rf"""[\s'"]|(?:^|[{mark}])(?:$|[{mark}])""").any():
+        return text.str.split(mark)
     ids = pl.element().str.strip_chars().str.replace(r"""^'(.*)'$|^"(.*)"$""", "$1$2")
     return text.str.split(mark).list.eval(pl.when(ids != "").then(ids))
 

@@ -18,7 +18,7 @@ from armwise.features.keys import CONTEXT, NOBODY
 from armwise.features.wire import NOTHING, pack, token
 
 WHOLE_CONTEXT = "context"  # a column of this name holds contexts themselves, so it adds nothing to their names
-_USUAL_VALUES = 16_384  # room made at once, since each growth calls back into Python
+_USUAL_VALUES = 1024  # room made at once, since each growth calls back into Python
 _TILE = 128  # rows that are filled together, so that they stay in the cache
 
 
@@ -92,7 +92,7 @@ def factorised(column: pl.Series) -> tuple[list[Any], Ints]:
     table.keys = np.zeros(room, np.int64)
     table.rebuild(2 * room)
     count = _number(table, column.hash().to_numpy(writable=True).view(np.int64), codes, firsts)
-    return column.gather(firsts[:count]).to_list(), codes
+    return column[firsts[:count]].to_list(), codes
 
 
 def _leaves(columns: Iterable[pl.Series], left_out: Container[str] = ()) -> Iterator[pl.Series]:

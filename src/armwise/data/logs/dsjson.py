@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,8 @@ WEIGHT = "1/(1 - pdrop)"
 ROLES = {"action": "_labelIndex", "reward": "-_label_cost", "probability": "_label_probability", "candidates": "_multi"}
 _COLUMNS = (*ROLES.values(), WEIGHT, "Timestamp", WHOLE_CONTEXT)
 _Object = dict[str, msgspec.Raw]  # whose values are parsed only if they must be
-_ACTIONS = msgspec.json.Decoder(list[_Object])
+_Action = tuple[str | None, msgspec.Raw]  # its tag and its features
+_ACTIONS = msgspec.json.Decoder(list[msgspec.Raw])
 _NULL = msgspec.Raw(b"null")
 
 
@@ -45,7 +46,8 @@ class DsjsonTable(Table):
         counts, firsts, decode = Counter[str](), dict[str, int](), msgspec.json.Decoder(_Event).decode
         for block in read_blocks(path, self.dialect.encoding, progress=self.progress):
             (events, numbers), rows, lines = decoded(block, path, decode), [], []
-            offer_of = functools.cache(_offer)  # Most events repeat an earlier one's actions.
+            # Most events repeat an earlier one's actions, if not all of them in the same order.
+            offer_of = functools.cache(functools.partial(_offer, functools.cache(_action)))
             for event, line in zip(events, numbers.tolist(), strict=True):
                 if event.is_skipped or event.cost is msgspec.UNSET:
                     why = "marked _skipLearn" if event.is_skipped else "without a label"
@@ -75,16 +77,21 @@ def _row(event: _Event, cost: float, ids: list[str], offer: str) -> tuple[Any, .
     return ids[event.index], 0.0 - cost, event.probability, offer, 1 / (1 - event.pdrop), event.time, context
 
 
-def _offer(multi: bytes) -> tuple[list[str], str]:
+def _offer(action_of: Callable[[bytes], _Action], multi: bytes) -> tuple[list[str], str]:
     """The actions' ids, and the JSON of their features by id."""
     try:
-        actions = _ACTIONS.decode(multi)
+        actions = list(map(action_of, map(bytes, _ACTIONS.decode(multi))))
     except msgspec.ValidationError as error:
         raise ValueError(f"_multi must list the actions as objects ({error})") from None
-    ids = [str(msgspec.json.decode(action["_tag"]) if "_tag" in action else at) for at, action in enumerate(actions)]
-    ids = ids if len(set(ids)) == len(ids) else list(map(str, range(len(ids))))
-    features = (msgspec.Raw(_as_features(action)) for action in actions)
-    return ids, msgspec.json.encode(dict(zip(ids, features, strict=True))).decode()
+    offer = {str(at) if tag is None else tag: features for at, (tag, features) in enumerate(actions)}
+    if len(offer) < len(actions):
+        offer = {str(at): features for at, (_, features) in enumerate(actions)}
+    return list(offer), msgspec.json.encode(offer).decode()
+
+
+def _action(text: bytes) -> _Action:
+    values = msgspec.json.decode(text, type=_Object)
+    return str(msgspec.json.decode(values["_tag"])) if "_tag" in values else None, msgspec.Raw(_as_features(values))
 
 
 def _as_features(values: _Object) -> str:
