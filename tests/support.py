@@ -5,9 +5,17 @@ import os
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 
 import armwise
+from armwise.data.data_frames import as_polars
+from armwise.data.graphs import Friends, friend_keys
+from armwise.data.worlds import World
+from armwise.features.batch import WorldBatch
+from armwise.features.encoder import Encoder
+from armwise.features.frames import encode_frame, encode_ids
+from armwise.features.items import Items
 from armwise.policies import REGISTRY, as_policy
 
 SHARED = Path(os.environ.get("ARMWISE_SHARED_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -39,6 +47,30 @@ def visits(count, seed=0):
 
 
 _ITEMS = [("a", 0.9, -0.3), ("b", -0.2, 0.8), ("c", 0.1, 0.2), ("d", -0.7, -0.5)]
+
+
+class Scripted(World):
+    """The visits of `visits`, as one batch."""
+
+    name = description = "scripted"
+    friends = Friends(friend_keys(FRIENDS))
+
+    def __init__(self, rounds, delay=0, frame=pl.DataFrame):
+        self.rounds, self.delay, self.frame = rounds, delay, frame
+
+    def batches(self, seed):
+        calls, clicks = zip(*visits(self.rounds), strict=True)
+        encoder, rewards = Encoder(), np.ravel([list(by_action.values()) for by_action in clicks])
+        yield WorldBatch(
+            self.rounds,
+            **encode_frame(as_polars(self.frame([call["context"] for call in calls])), encoder)._asdict(),
+            users=encode_ids(pl.Series([call["user"] for call in calls])),
+            items=Items.of(calls[0]["actions"], encoder),
+            names=encoder.names,
+            outcome_starts=np.arange(self.rounds) * 4,
+            rewards=rewards,
+            expected=rewards,
+        )
 
 
 def play(bandit, some_visits):

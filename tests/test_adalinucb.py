@@ -11,10 +11,10 @@ from armwise.features.batch import LogBatch, WorldBatch
 from armwise.features.encoder import Encoder
 from armwise.features.items import Items
 from armwise.features.keys import key_of
+from armwise.models.grouped_ridge import KEPT_ABOVE
 from armwise.policies import as_policy
 from tests.references import adalinucb, colin, hybrid_linucb
-from tests.support import FRIENDS, learned_state, make, play, shared, visits
-from tests.test_conformance import Scripted
+from tests.support import FRIENDS, Scripted, learned_state, make, play, shared, visits
 
 WIDTH = 11  # more than one lane, and not a whole number of them
 
@@ -37,7 +37,7 @@ def teach(bandit, count, scale=1.0, user="u", seed=0):
 
 def exact(x, weights, rows, rewards, ridge=0.3):
     """The paper's centre and variance."""
-    matrix = expit(np.outer(x, x)) * weights * np.linalg.inv(rows.T @ rows + ridge * np.eye(WIDTH))
+    matrix = expit(np.outer(x, x)) * weights * np.linalg.inv(rows.T @ rows + ridge * np.eye(len(x)))
     return x @ matrix @ (rows.T @ rewards), x @ matrix @ x
 
 
@@ -119,6 +119,32 @@ def test_scores_agree_with_the_exact_sigmoid_at_any_size_of_features(scale, tole
     decision = bandit.choose(offered, user="u")
     assert list(decision.scores.values()) == pytest.approx(centres, abs=tolerance)
     assert decision.ranking == np.argsort(-centres - 2 * np.sqrt(np.maximum(variances, 0))).tolist()
+
+
+def test_a_kept_covariance_follows_late_features_users_and_copies():
+    width, generator = KEPT_ABOVE + 6, np.random.default_rng(0)
+    bandit, rows = make("adalinucb(alpha=2, window=3)"), generator.uniform(-0.3, 0.3, (40, width + 20))
+    rows[:20, width:], rows[::7] = 0, 5 * rows[::7] * (np.arange(width + 20) < width)
+    rewards, items = 1.0 * (np.arange(40) % 3 == 0), [{f"f{at}": v for at, v in enumerate(x) if v} for x in rows]
+    bandit.observe("a", 1, user="gone", features=items[0])
+    bandit.forget_user("gone")
+    for step, (item, reward) in enumerate(zip(items, rewards, strict=True)):
+        bandit.observe("a", 1, user="other", features=items[step // 2])
+        bandit.observe("a", reward, user="u", features=item)
+    centres, variances = np.transpose([exact(x, filter_of(bandit), rows, rewards) for x in rows])
+    for twin in (bandit, copy.deepcopy(bandit)):
+        decision = twin.choose(dict(enumerate(items)), user="u")
+        assert list(decision.scores.values()) == pytest.approx(centres, abs=1e-6)
+        assert decision.ranking == np.argsort(-centres - 2 * np.sqrt(np.maximum(variances, 0))).tolist()
+
+
+def test_a_kept_covariance_keeps_its_precision_beside_a_unix_time():
+    bandit, rows = make("adalinucb"), np.random.default_rng(0).uniform(-1, 1, (30, KEPT_ABOVE + 1))
+    rows[:, 5] += 1.7e9
+    for step, row in enumerate(rows):
+        bandit.observe("a", step % 2, user="u", features=row)
+    formed_anew = copy.deepcopy(bandit).choose(rows, user="u").scores
+    assert bandit.choose(rows, user="u").scores == pytest.approx(formed_anew, rel=1e-7)
 
 
 @pytest.mark.parametrize("with_context", [False, True])

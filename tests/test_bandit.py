@@ -72,6 +72,17 @@ def test_stored_items_can_be_replaced_removed_and_saved(tmp_path):
     assert armwise.load(tmp_path / "model").choose().scores == pytest.approx({"b": 20 / 11, "c": -190 / 11})
 
 
+@pytest.mark.parametrize("actions", [["a", "b"], VECTORS, {"a": None, "b": None}, None], ids=range(4))
+def test_recommending_between_two_calls_leaves_their_candidates_alone(actions):
+    bandit = armwise.Bandit("ucb1(alpha=0)", seed=0)
+    bandit.set_items(["a", "b"])
+    bandit.observe("b", 1)
+    bandit.observe(1, 1)
+    before = bandit.choose(actions).scores
+    bandit.recommend(pl.DataFrame({"age": [1.0], "offered": [["x"]]}), candidates="offered")
+    assert bandit.choose(actions).scores == before
+
+
 def test_ids_come_back_as_given_and_1_is_one_action():
     bandit = armwise.Bandit("ucb1(alpha=0)", seed=0)
     bandit.observe("1", 0.5)

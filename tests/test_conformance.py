@@ -10,20 +10,12 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 
 import armwise
-from armwise.data.data_frames import as_polars
-from armwise.data.graphs import Friends, friend_keys
-from armwise.data.worlds import World
-from armwise.features.batch import WorldBatch
-from armwise.features.encoder import Encoder
-from armwise.features.frames import encode_frame, encode_ids
-from armwise.features.items import Items
 from armwise.features.keys import key_of
 from armwise.policies import as_policy
-from tests.support import EVERY_POLICY, FRIENDS, learned_state, make, play, view, visits
+from tests.support import EVERY_POLICY, Scripted, learned_state, make, play, view, visits
 
 pytestmark = pytest.mark.parametrize("policy", EVERY_POLICY)
 IGNORES_REWARDS = {"random", "fixed"}
@@ -41,30 +33,6 @@ def trained(policy, events=120):
     bandit = make(policy)
     play(bandit, visits(events))
     return bandit
-
-
-class Scripted(World):
-    """The visits of `support.visits`, as one batch."""
-
-    name = description = "scripted"
-    friends = Friends(friend_keys(FRIENDS))
-
-    def __init__(self, rounds, delay=0, frame=pl.DataFrame):
-        self.rounds, self.delay, self.frame = rounds, delay, frame
-
-    def batches(self, seed):
-        calls, clicks = zip(*visits(self.rounds), strict=True)
-        encoder, rewards = Encoder(), np.ravel([list(by_action.values()) for by_action in clicks])
-        yield WorldBatch(
-            self.rounds,
-            **encode_frame(as_polars(self.frame([call["context"] for call in calls])), encoder)._asdict(),
-            users=encode_ids(pl.Series([call["user"] for call in calls])),
-            items=Items.of(calls[0]["actions"], encoder),
-            names=encoder.names,
-            outcome_starts=np.arange(self.rounds) * 4,
-            rewards=rewards,
-            expected=rewards,
-        )
 
 
 def simulated(policy, world):

@@ -94,6 +94,16 @@ def test_a_changed_length_is_refused():
         bandit.choose(np.ones((4, 3)))
 
 
+def test_a_vector_is_named_when_learned_after_a_refused_event():
+    bandit = armwise.Bandit("linucb")
+    with pytest.raises(ValueError, match="'bad'"):
+        bandit.observe("a", 1, {"v": np.ones(2), "bad": np.nan})
+    for _ in range(3):
+        bandit.observe("a", 1, {"v": np.ones(2)})
+    names = bandit.engine.encoder.names
+    assert [names.name(key) for key in names.table.keys[: len(names.table)].tolist()] == ["v[0]", "v[1]"]
+
+
 words = st.text("abcé漢 ", min_size=1, max_size=40)
 numbers = st.integers(-(2**63), 2**63 - 1) | st.floats(-1e30, 1e30)
 

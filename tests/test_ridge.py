@@ -61,6 +61,18 @@ def test_memory_does_not_grow_with_events():
     assert sizes[0] == sizes[1]
 
 
+@pytest.mark.parametrize("policy", ["linucb", "ucb1", "epsilon_greedy"])
+def test_a_row_that_passes_to_another_action_does_not_serve_the_removed_one(policy):
+    bandit = armwise.Bandit(policy)
+    untried = bandit.choose(["a"]).scores
+    bandit.observe("a", 0)
+    assert bandit.choose(["a", "b"]).scores["b"] == untried["a"]
+    bandit.remove_items(["a"])
+    bandit.observe("b", 1)
+    scores = bandit.choose(["a", "b"]).scores
+    assert scores["a"] == untried["a"] < scores["b"]
+
+
 def test_lastfm_hits():
     world = armwise.worlds.lastfm(shared("hetrec2011-lastfm-2k"))
     policies = [f"linucb(alpha=0.3, ridge=0.3, scope={scope})" for scope in ("user", "global")]

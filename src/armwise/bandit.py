@@ -163,9 +163,9 @@ class Bandit:
             if decision._pupil == self._identity:
                 raise _learned_twice(decision)
             if self._members > 1:
-                self._lesson.advice = self._advice(decision, any(rewards))
+                self._lesson.fill("advice", self._advice(decision, any(rewards)))
             if len(rewards) > 1:
-                self._lesson.slate_rewards = np.array(rewards)
+                self._lesson.fill("slate_rewards", rewards)
             if not self._teach(
                 decision._situation, decision._shown, decision.actions, rewards[0], NO_SLOT, decision._number
             ):
@@ -396,7 +396,7 @@ class Bandit:
 
     def _advice(self, decision: Decision, is_rewarded: bool) -> Floats2:
         advice = decision._lesson_advice(with_chances=is_rewarded and self.engine.mixer.shares_feedback)
-        if advice.shape[1] != MEMBER_CHANCES + self._members or advice[:, MEMBER].max() >= self._members:
+        if advice.shape[1] != MEMBER_CHANCES + self._members or max(advice[:, MEMBER].tolist()) >= self._members:
             raise ValueError(f"this decision was not made by {self.policy}: teach it with observe")
         return advice
 

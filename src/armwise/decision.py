@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from armwise.compiled.arrays import Floats, Floats2
 from armwise.compiled.kernel import unchecked
@@ -20,7 +21,7 @@ from armwise.engine.notes import (
     Workspace,
     read_advice,
     read_chances,
-    read_merits,
+    read_ranking,
     read_scores,
 )
 from armwise.ensembles.base import MEMBER, MEMBER_CHANCES, PROBABILITY
@@ -112,9 +113,8 @@ class Decision:
     @property
     def ranking(self) -> list[ActionId]:
         """The drawn actions, then the rest, best first."""
-        ids, drawn, merits = self._ids, set(self.actions), self._read(read_merits)
-        best_first = (-merits).argsort(kind="stable").tolist()
-        return self.actions + [action for position in best_first if (action := ids[position]) not in drawn]
+        ids = tuple(self._ids)
+        return [ids[position] for position in self._read(read_ranking, np.int64).tolist()]
 
     def packed(self) -> PackedDecision:
         is_advised = len(self._plan.floors) > 1
@@ -172,8 +172,8 @@ class Decision:
     def _by_slot(self, entry: int) -> Floats:
         return self._notes[HEADER + entry : HEADER + RECORD * len(self.actions) : RECORD]
 
-    def _read(self, reader: Callable[[Plan, Floats, Workspace, Floats], None]) -> Floats:
-        values = np.empty(len(self._ids))
+    def _read(self, reader: Callable[[Plan, Floats, Workspace, Any], None], kind: type = np.float64) -> NDArray[Any]:
+        values: NDArray[Any] = np.empty(len(self._ids), kind)
         _entry(reader)(self._plan, self._notes, _workspace(), values)
         return values
 

@@ -25,7 +25,7 @@ def reading(engine: Engine, asked: Batch, told: Batch) -> Iterator[None]:
     events = (engine.asked, engine.told)
     before = [(event.items, event.names, event.ids) for event in events]
     for event, batch in zip(events, (asked, told), strict=True):
-        event.items, event.names, event.ids = batch.items, batch.names, None
+        event.items, event.names, event.ids, event.offered = batch.items, batch.names, None, None
     try:
         yield
     finally:

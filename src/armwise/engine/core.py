@@ -28,12 +28,11 @@ from armwise.engine.notes import (
     forecast_at,
     make_room,
     swap_out,
-    weigh_member,
     weights_at,
 )
 from armwise.engine.slots import count_slot, exposure_of
 from armwise.ensembles.base import MEMBER, Mixer, learn_weights
-from armwise.explorers.base import sample
+from armwise.explorers.base import sample, weigh
 from armwise.features.encoder import Encoder
 from armwise.features.event import Event
 from armwise.features.keys import key_of
@@ -112,37 +111,29 @@ def foresee(engine: Engine, slots: int, notes: Floats) -> None:
 @kernel
 def draw(engine: Engine, notes: Floats) -> None:
     """Fill the slots without replacement. The first slot's merits are left in `work.first_merits`."""
-    plan, work, dice, count, slots = (
-        engine.plan,
-        engine.work,
-        engine.asked.dice,
-        int(notes[COUNT]),
-        int(notes[SLOTS]),
-    )
+    plan, work, dice, count, slots = engine.plan, engine.work, engine.asked.dice, int(notes[COUNT]), int(notes[SLOTS])
     make_room(work, count)
-    order, merits, first_merits, alone = work.order, work.merits, work.first_merits, len(plan.floors) == 1
-    for candidate in range(count):
+    order, alone = work.order, len(plan.floors) == 1
+    for candidate in range(count if slots > 1 else 0):
         order[candidate] = candidate
     for slot in range(slots):
         left, at = count - slot, HEADER + RECORD * slot
         member = 0 if alone else weighted(dice, engine.mixer.weights)
         explorer, floor = plan.explorers[member], floor_of(plan, notes, member)
+        center, spread = forecast(notes, forecast_at(plan, notes, plan.model_of[member]), left)
+        merits, chances = (work.merits if slot else work.first_merits)[:left], work.chances[:left]
         if explorer.sample_at:
-            center, spread = forecast(notes, forecast_at(plan, notes, plan.model_of[member]), left)
-            place = sample(explorer, center, spread, dice, merits[:left])
+            place = sample(explorer, center, spread, dice, merits)
         else:
-            weigh_member(plan, notes, member, left, work)
-            place = weighted(dice, work.chances[:left])
+            weigh(explorer, center, spread, int(notes[TURN]), merits, chances)
+            place = weighted(dice, chances)
         if floor > 0.0 and uniform(dice) < floor:
             place = below(dice, left)
         is_known = alone and not explorer.sample_at
-        notes[at + CHANCE] = min((1.0 - floor) * work.chances[place] + floor / left, 1.0) if is_known else 0.0
-        notes[at + PICK], notes[at + PLACE], notes[at + DRAWER] = order[place], place, member
-        order[place] = order[left - 1]
-        if slot == 0:
-            for candidate in range(count):
-                first_merits[candidate] = merits[candidate]
+        notes[at + CHANCE] = min((1.0 - floor) * chances[place] + floor / left, 1.0) if is_known else 0.0
+        notes[at + PICK], notes[at + PLACE], notes[at + DRAWER] = order[place] if slot else place, place, member
         if slot + 1 < slots:
+            order[place] = order[left - 1]
             swap_out(plan, notes, slot)
     for slot in range(slots - 2, -1, -1):
         swap_out(plan, notes, slot)

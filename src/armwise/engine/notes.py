@@ -7,9 +7,11 @@ Layout: COUNT, TURN, SLOTS; a record for each slot; the members' weights; and fo
 range, its floor, its centres and its spreads.
 """
 
+import numpy as np
+
 from armwise.compiled.arrays import Floats, Floats2, Ints
 from armwise.compiled.calls import reserve
-from armwise.compiled.kernel import inline, kernel
+from armwise.compiled.kernel import allocating_kernel, inline, kernel
 from armwise.compiled.state import State
 from armwise.ensembles.base import MEMBER, MEMBER_CHANCES, PROBABILITY
 from armwise.explorers.base import Explorer, estimate, weigh
@@ -121,6 +123,19 @@ def read_merits(plan: Plan, notes: Floats, work: Workspace, out: Floats) -> None
         merits = work.merits
     for candidate in range(count):
         out[candidate] = merits[candidate]
+
+
+@allocating_kernel
+def read_ranking(plan: Plan, notes: Floats, work: Workspace, out: Ints) -> None:
+    """The candidates: those drawn, by slot, then the rest by merit, the earlier of equals first."""
+    slots, demerits = int(notes[SLOTS]), np.empty(len(out))
+    read_merits(plan, notes, work, demerits)
+    for candidate in range(len(out)):
+        demerits[candidate] = -demerits[candidate]
+    for slot in range(slots):
+        demerits[int(notes[HEADER + RECORD * slot + PICK])] = -np.inf
+    for rank, candidate in enumerate(np.argsort(demerits, kind="mergesort")):
+        out[rank] = int(notes[HEADER + RECORD * rank + PICK]) if rank < slots else candidate
 
 
 @kernel

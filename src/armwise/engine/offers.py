@@ -1,7 +1,7 @@
 """Put a call's candidates, in whichever form they came, into the asked event."""
 
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from armwise.features.wire import pack, pack_vector, token
 
 MAX_ACTIONS = 10_000_000
 _EVERY_ITEM = object()
+_entry: Callable[[Any], Callable[..., Any]] = functools.cache(unchecked)
 
 
 class Offer(State):
@@ -34,21 +35,16 @@ class Offer(State):
         super().__init__(engine=engine, catalog=Catalog(), given=Items())
         self.ids: Sequence[ActionId] = ()
         self.source: Any = None  # where the candidates' features are; None for the catalog
-        self._last: Any = None
         self._asked = engine.asked  # fields of states are slower to read than plain attributes
-        self._stored = self.catalog.entries
+        self._stored = self.catalog.features_of
         self._keeps_last = not engine.runs_python  # a Python policy needs the features' names each time
 
-    @functools.cached_property
-    def _offer_array(self) -> Callable[["Offer", Floats2], None]:
-        return unchecked(_offer_array)
-
     def forget_last(self) -> None:
-        self._last = None
+        self._asked.offered = None
 
     def make(self, actions: Any) -> None:
         kind = type(actions)
-        if kind is list and actions == self._last:
+        if kind is list and actions == self._asked.offered:
             return
         if kind is np.ndarray and actions.ndim == 2:
             self._make_rows(actions)
@@ -65,32 +61,31 @@ class Offer(State):
             # Sets have no order of their own, and a seeded run must not depend on it.
             listed = sorted(actions, key=str) if isinstance(actions, set | frozenset) else actions
             listed = listed.tolist() if hasattr(listed, "tolist") else list(listed)
-            if listed != self._last:
+            if listed != self._asked.offered:
                 self._begin(tuple(listed), None, self.catalog.items)
-                _offer_ids(self, pack(listed))
-                self._last = listed if self._keeps_last else None
+                _entry(_offer_ids)(self, pack(listed))
+                self._asked.offered = listed if self._keeps_last else None
 
     def exclude(self, excluded: Any) -> None:
-        self._last = None
+        self._asked.offered = None
         listed = [excluded] if isinstance(excluded, str) or not isinstance(excluded, Iterable) else list(excluded)
         kept = np.empty(len(self.ids), np.int64)
-        count = _exclude(self, pack(listed), kept)
+        count = _entry(_exclude)(self, pack(listed), kept)
         if count == 0:
             raise ValueError("every action is excluded, so there is nothing to choose")
-        self.engine.asked.ids = self.ids = _Subset(self.ids, kept[:count])
+        self._asked.ids = self.ids = _Subset(self.ids, kept[:count])
 
     def features_of(self, action: ActionId) -> Any:
         source = self.source
         if source is None:
-            entry = self._stored.get(str(action))
-            return entry and entry[1]
+            return self._stored(action)
         return pack_vector(source[action]) if type(source) is np.ndarray else source[action]
 
     def refuse_repeat(self, position: int) -> None:
         raise ValueError(f"the action {self.ids[position]!r} is listed twice")
 
     def _begin(self, ids: Sequence[ActionId], source: Any, items: Items) -> None:
-        self._last = None
+        self._asked.offered = None
         if not 0 < len(ids) <= MAX_ACTIONS:
             raise ValueError(f"give between 1 and {MAX_ACTIONS:,} actions to choose from, not {len(ids):,}")
         event = self._asked
@@ -104,29 +99,30 @@ class Offer(State):
             array = np.ascontiguousarray(array, np.float64)
         except (TypeError, ValueError):
             raise ValueError("a 2-D array of actions must hold numbers only") from None
-        if self._last != len(array):
+        is_new = self._asked.offered != len(array)
+        if is_new:
             self._begin(range(len(array)), array, self.given)
-            self._last = len(array)
         self.source = array
-        self._offer_array(self, array)
+        _entry(_offer_array)(self, array, is_new)
+        self._asked.offered = len(array)
 
     def _make_described(self, actions: Mapping[ActionId, Any]) -> None:
         packed = pack(actions)
-        if packed != self._last:
+        if packed != self._asked.offered:
             self._begin(tuple(actions), actions, self.given)
-            _offer_described(self, packed)
-            self._last = packed if self._keeps_last else None
+            _entry(_offer_described)(self, packed)
+            self._asked.offered = packed if self._keeps_last else None
         self.source = actions
 
     def _make_all(self) -> None:
-        if self._last is not _EVERY_ITEM:
+        if self._asked.offered is not _EVERY_ITEM:
             ids, rows = self.catalog.listing()
             if not ids:
                 raise ValueError("there are no actions to choose from: pass some, or store them with set_items")
             self._begin(ids, None, self.catalog.items)
-            event = self.engine.asked
+            event = self._asked
             event.rows, event.keys, event.count = rows.copy(), event.items.rows[rows, KEY], len(rows)
-            self._last = _EVERY_ITEM
+            self._asked.offered = _EVERY_ITEM
 
 
 class _Subset(Sequence[ActionId]):
@@ -140,6 +136,9 @@ class _Subset(Sequence[ActionId]):
 
     def __getitem__(self, position: Any) -> Any:
         return self._ids[self._kept[position]]
+
+    def __iter__(self) -> Iterator[ActionId]:
+        return map(self._ids.__getitem__, self._kept.tolist())
 
 
 @inline
@@ -187,10 +186,11 @@ def _offer_described(offer: Offer, packed: bytes) -> None:
 
 
 @kernel
-def _offer_array(offer: Offer, array: Floats2) -> None:
+def _offer_array(offer: Offer, array: Floats2, is_new: bool) -> None:
     offer.engine.encoder.naming = offer.engine.runs_python
     read_array(offer.given, offer.engine.encoder, array)
-    offer_every_row(offer.engine.asked)
+    if is_new:
+        offer_every_row(offer.engine.asked)
 
 
 @kernel

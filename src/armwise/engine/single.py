@@ -1,5 +1,7 @@
 """One decision at a time, from packed Python values."""
 
+from typing import Any
+
 import numpy as np
 
 from armwise.compiled.arrays import Bytes, Floats, Floats2, Ints
@@ -8,6 +10,7 @@ from armwise.compiled.kernel import kernel
 from armwise.compiled.state import State
 from armwise.engine.core import Engine, draw, foresee, teach
 from armwise.engine.notes import HEADER, PICK
+from armwise.ensembles.base import MEMBER_CHANCES
 from armwise.features.encoder import Encoder, read_features, read_id
 from armwise.features.event import Event, offer_every_row
 from armwise.features.items import clear, read_items
@@ -30,6 +33,13 @@ class Lesson(State):
 
     def __init__(self, engine: Engine) -> None:
         super().__init__(engine=engine, recent=np.zeros(_REMEMBERED, np.int64))
+        self.advice = np.zeros((1, MEMBER_CHANCES + len(engine.plan.floors)))
+
+    def fill(self, name: str, by_slot: Any) -> None:
+        """Write into one of the arrays, which is far quicker than replacing it."""
+        if len(getattr(self, name)) < len(by_slot):
+            self.grow(name, len(by_slot))
+        getattr(self, name)[: len(by_slot)] = by_slot
 
 
 @kernel

@@ -11,6 +11,8 @@ from armwise.compiled.dice import Dice, beta, normal, scramble, uniform
 from armwise.compiled.kernel import address_of, allocating_kernel, inline, kernel
 from armwise.explorers.base import Explorer, favour_best
 
+_DRAWN_IN_FULL = 64  # candidates; the best of these is seldom beaten
+_SELDOM = 0.1
 _STEP = 1 / 48  # the most probability that one slice of the integral may hold
 _DEEPEST_SPLIT = 48
 _TAIL = 8.0  # standard deviations
@@ -26,6 +28,7 @@ _MASSES = np.exp(-0.5 * _NODES**2) / np.exp(-0.5 * _NODES**2).sum()
 class Thompson(Explorer):
     scale: float
     beta_cdf_at: int
+    beta_quantile_at: int
 
     @classmethod
     def gaussian(cls, scale: float = 1.0) -> "Thompson":
@@ -35,23 +38,65 @@ class Thompson(Explorer):
     @classmethod
     def beta(cls) -> "Thompson":
         """Scores are beta: the centre is the mean, the spread the sum of both shapes."""
-        from scipy.special import cython_special
+        return cls(_weigh, _sample, beta_cdf_at=_special("betainc"), beta_quantile_at=_special("betaincinv"))
 
-        # SciPy exports betainc once for each float type; the capsule's label gives the signature.
-        exported = cython_special.__pyx_capi__
-        name = next(name for name in exported if name.endswith("betainc") and "double (" in repr(exported[name]))
-        return cls(_weigh, _sample, beta_cdf_at=get_cython_function_address(cython_special.__name__, name))
+
+def _special(function: str) -> int:
+    from scipy.special import cython_special
+
+    # SciPy exports a function once for each float type; the capsule's label gives the signature.
+    exported = cython_special.__pyx_capi__
+    name = next(name for name in exported if name.endswith(function) and "double (" in repr(exported[name]))
+    return int(get_cython_function_address(cython_special.__name__, name))
+
+
+@inline
+def tail_bound(is_beta: bool, mean: float, width: float, bar: float) -> float:
+    """At least the chance of a score above `bar`, by Chernoff's bound; for a beta with shapes of at least 1, by
+    Bernstein's, or by its density being at most their sum."""
+    gap, scatter, cap = max(bar - mean, 0.0), 2.0 * width * width, 1.0
+    if is_beta:
+        scatter = (2.0 * mean * (1.0 - mean) + 4 / 3 * max(1.0 - 2.0 * mean, 0.0) * gap) / (width + 1.0)
+        cap = width * (1.0 - bar)
+    # 1/(1 + t/8)⁸ is at least exp(−t).
+    root = scatter / (scatter + 0.125 * gap * gap + _SMALLEST)
+    root *= root
+    root *= root
+    return min(root * root if gap > 0.0 else 1.0, cap)
+
+
+@kernel
+def _score_in_tail(explorer: Thompson, mean: float, width: float, bar: float, luck: float, dice: Dice) -> float:
+    """The score of a candidate that drew the uniform `luck`, where 0 is luckiest; −∞ if it is not above `bar`."""
+    if explorer.beta_cdf_at:
+        # Mirrored, so that the upper tail keeps its precision.
+        misses, clicks = (1.0 - mean) * width, mean * width
+        if luck >= call_c(explorer.beta_cdf_at, (misses, clicks, 1.0 - bar, 0)):
+            return -math.inf
+        return 1.0 - call_c(explorer.beta_quantile_at, (misses, clicks, luck, 0))
+    # A Rayleigh draw has the density z·exp(−z²/2); thinning it by z·√(2π) leaves the normal's.
+    z = math.sqrt(-2.0 * math.log(luck))
+    return mean + width * z if uniform(dice) * z * math.sqrt(2.0 * math.pi) < 1.0 else -math.inf
 
 
 @kernel
 def _sample(explorer: Thompson, center: Floats, spread: Floats, dice: Dice, merits: Floats) -> int:
+    """In a large pool, one uniform draw shows of most candidates that they lose, and their scores are never made."""
+    is_beta, scale = explorer.beta_cdf_at != 0, 1.0 if explorer.beta_cdf_at else explorer.scale
     best, winner, ties = -math.inf, 0, 0
     for candidate in range(len(center)):
-        merits[candidate] = mean = center[candidate]
-        if explorer.beta_cdf_at:
-            score = beta(dice, mean * spread[candidate], (1.0 - mean) * spread[candidate])
+        mean, width = center[candidate], scale * spread[candidate]
+        merits[candidate] = mean
+        bound = tail_bound(is_beta, mean, width, best) if candidate >= _DRAWN_IN_FULL else 1.0
+        if bound < _SELDOM:
+            luck = 1.0 - uniform(dice)
+            if luck > bound:
+                continue
+            score = _score_in_tail(explorer, mean, width, best, luck, dice)
+        elif is_beta:
+            score = beta(dice, mean * width, (1.0 - mean) * width)
         else:
-            score = mean + explorer.scale * spread[candidate] * normal(dice)
+            score = mean + width * normal(dice)
         if score > best:
             best, winner, ties = score, candidate, 1
         elif score == best:
@@ -160,11 +205,8 @@ def _weigh(explorer: Thompson, center: Floats, spread: Floats, turn: int, merits
     low -= 1e-9 * widest
     groups, group_of = np.empty((count, 3)), np.empty(count, np.int64)
     groups = groups[: _group(center, spread, groups, group_of)]
-    logs, scores, masses = (
-        np.empty((_DEEPEST_SPLIT + 1, len(groups))),
-        np.empty(_DEEPEST_SPLIT),
-        np.empty(_DEEPEST_SPLIT),
-    )
+    logs = np.empty((_DEEPEST_SPLIT + 1, len(groups)))
+    scores, masses = np.empty(_DEEPEST_SPLIT), np.empty(_DEEPEST_SPLIT)
     left, wins = logs[_DEEPEST_SPLIT], np.zeros(len(groups))
     mass = _log_cdfs(explorer, groups, low, left)
     depth, scores[0], masses[0] = 0, high, _log_cdfs(explorer, groups, high, logs[0])

@@ -52,6 +52,15 @@ class Features(State):
     count: int
 
 
+class VectorKeys(State):
+    """The keys of the vector last read, since the next one is nearly always of the same field."""
+
+    keys: Ints
+    count: int
+    field: int
+    are_named: bool  # for good: no roll-back will take their names
+
+
 class Encoder(State):
     names: Names
     categorical: Ints  # hashes of the fields whose numbers are categories
@@ -63,22 +72,17 @@ class Encoder(State):
     expected: int
     frames: Ints2  # per open dict or list: values left, path length, path hash, whether a dict
     listed_tags: Ints
+    vector: VectorKeys
     scratch = (
-        "categorical",
-        "naming",
-        "side",
-        "path",
-        "path_length",
-        "found",
-        "expected",
-        "frames",
-        "listed_tags",
+        *("categorical", "naming", "side", "path", "path_length"),
+        *("found", "expected", "frames", "listed_tags", "vector"),
     )
 
     def __init__(self, categorical: Iterable[str] = ()) -> None:
         self.categorical_names = [categorical] if isinstance(categorical, str) else list(categorical)
         super().__init__(
             names=Names(),
+            vector=VectorKeys(),
             categorical=[hash_of(str(name).encode()) for name in self.categorical_names],
             path=np.zeros(256),
             frames=np.zeros((MAX_DEPTH, 4)),
@@ -236,22 +240,41 @@ def require_length(encoder: Encoder, field: int, length: int) -> None:
         call_python(encoder, "refuse", CHANGED_LENGTH)
 
 
+@kernel
+def _key_vector(encoder: Encoder, field: int, length: int) -> None:
+    vector, names, flags = encoder.vector, encoder.names, ELEMENT | encoder.side
+    if vector.field != field ^ encoder.side or vector.count != length:
+        reserve(vector, "keys", length)
+        keys = vector.keys
+        for index in range(length):
+            keys[index] = element_key(field, index, flags)
+        vector.field, vector.count, vector.are_named = field ^ encoder.side, length, False
+    if encoder.naming and not vector.are_named:
+        are_named = True
+        for index in range(length):
+            row = find(names.table, vector.keys[index])
+            are_named &= 0 <= row < names.kept_rows
+            if row < 0:
+                _name_element(encoder, vector.keys[index], index)
+        vector.are_named = are_named
+
+
 @inline
 def read_vector(encoder: Encoder, values: Floats, field: int, out: Features) -> None:
     require_length(encoder, field, len(values))
     start, stop = out.count, out.count + len(values)
     reserve(out, "keys", stop)
     reserve(out, "values", stop)
-    keys, copies, flags, faults = out.keys[start:stop], out.values[start:stop], ELEMENT | encoder.side, 0
+    keys, copies, faults = out.keys[start:stop], out.values[start:stop], 0
     for index in range(len(values)):
-        keys[index], copies[index] = element_key(field, index, flags), values[index]
+        copies[index] = values[index]
         faults += not abs(values[index]) <= LARGEST_NUMBER
     if faults:
         call_python(encoder, "refuse", NOT_FINITE)
-    table = encoder.names.table
-    for index in range(len(values) if encoder.naming else 0):
-        if find(table, keys[index]) < 0:
-            _name_element(encoder, keys[index], index)
+    _key_vector(encoder, field, len(values))
+    known = encoder.vector.keys
+    for index in range(len(values)):
+        keys[index] = known[index]
     out.count = stop
 
 

@@ -1,6 +1,7 @@
 """One decision's inputs, as models see them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from armwise.compiled.arrays import Floats, Ints
 from armwise.compiled.calls import reserve
@@ -21,15 +22,23 @@ class Event(State):
     items: Items
     rewards: Floats  # by candidate, under a simulation's full feedback
     has_rewards: bool
+    means_only: bool  # the caller reads no spreads, so a model may leave them unwritten
     dice: Dice
     names: Names
     ids: Sequence[ActionId] | None  # by candidate; None where `items.ids` has them
+    offered: Any  # what a call passed to get these candidates; whoever loads others sets it to None
 
     def __init__(self, names: Names) -> None:
-        super().__init__(context=Features(), items=Items(), dice=Dice(), names=names, ids=None)
+        super().__init__(context=Features(), items=Items(), dice=Dice(), names=names, ids=None, offered=None)
 
     def id_of(self, candidate: int) -> ActionId:
         return self.items.ids[self.rows[candidate]] if self.ids is None else self.ids[candidate]
+
+
+@inline
+def any_features(event: Event) -> bool:
+    """Whether any candidate may have features of its own."""
+    return event.items.width > 0 or event.items.listed.count > 0
 
 
 @inline

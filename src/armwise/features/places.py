@@ -1,16 +1,43 @@
-"""Look an event's candidates up in a model's table."""
+"""Look an event's candidates and features up in a model's table, where that seldom takes a search."""
 
 from armwise.compiled.arrays import Ints
-from armwise.compiled.kernel import kernel
+from armwise.compiled.calls import reserve
+from armwise.compiled.kernel import inline, kernel
+from armwise.compiled.state import State
 from armwise.compiled.table import Table, find
 from armwise.features.event import Event
+from armwise.features.keys import KIND_BITS, TAG
+
+
+class Places(State):
+    """The candidates last looked up in one table. Pools change little between events."""
+
+    keys: Ints
+    rows: Ints  # by candidate: its row, or -1
+    count: int
+    held: int  # how many keys the table had then
+
+    def forget(self) -> None:
+        """Call this when the table loses a key."""
+        self.keys[:] = 0
 
 
 @kernel
-def find_candidates(table: Table, event: Event, rows: Ints) -> None:
-    """Write each candidate's row, or -1. Pools change little, so the row already there is tried first."""
-    keys, held, count = event.keys, table.keys, table.rows
-    for candidate in range(event.count):
-        row = rows[candidate]
-        if not (0 <= row < count and held[row] == keys[candidate]):
-            rows[candidate] = find(table, keys[candidate])
+def find_candidates(places: Places, table: Table, event: Event) -> None:
+    count, held = event.count, table.rows - table.free
+    reserve(places, "keys", count)
+    reserve(places, "rows", count)
+    keys, known, rows, changes = event.keys, places.keys, places.rows, (count ^ places.count) | (held ^ places.held)
+    for candidate in range(count):
+        changes |= keys[candidate] ^ known[candidate]
+    for candidate in range(count if changes else 0):
+        if known[candidate] != keys[candidate] or rows[candidate] < 0:
+            known[candidate], rows[candidate] = keys[candidate], find(table, keys[candidate])
+    places.count, places.held = count, held
+
+
+@inline
+def find_after(table: Table, key: int, last: int) -> int:
+    """`find`, given the row of the feature before. Numbers come in the order in which they got their rows."""
+    is_next = key & KIND_BITS != TAG and last + 1 < table.rows and table.keys[last + 1] == key
+    return last + 1 if is_next else find(table, key)

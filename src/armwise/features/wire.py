@@ -16,10 +16,13 @@ NOTHING, BOOLEAN, INTEGER, REAL, TEXT, LIST, MAP, VECTOR, SPARSE, OTHER = range(
 VECTOR_CODE, SPARSE_CODE = 1, 2
 # Narrower sparse rows are read as vectors, so that both spellings of a row give one model.
 _WIDEST_VECTOR_FROM_SPARSE = 1024
+_ARRAY, _DOUBLE = np.ndarray, np.dtype(np.float64)
 
 
 def _plain(value: Any) -> Any:
     """What msgspec should write for a type that it does not know."""
+    if type(value) is _ARRAY and value.dtype is _DOUBLE and value.ndim == 1:
+        return Ext(VECTOR_CODE, value.tobytes())
     if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "fb":
         return pack_vector(value.astype(np.float64, copy=False))
     if isinstance(value, np.ndarray) and value.ndim == 2 and len(value) == 1:
@@ -145,9 +148,4 @@ def _rare_token(data: Bytes, at: int) -> tuple[int, int, float, int]:
     else:
         return OTHER, 0, 0.0, at
     code = data[at + size]
-    return (
-        (VECTOR if code == VECTOR_CODE else SPARSE if code == SPARSE_CODE else OTHER),
-        length,
-        0.0,
-        at + size + 1,
-    )
+    return (VECTOR if code == VECTOR_CODE else SPARSE if code == SPARSE_CODE else OTHER), length, 0.0, at + size + 1

@@ -38,6 +38,11 @@ class Model(State):
         super().__init__(predict_at=address_of(predict), learn_at=address_of(learn), span=1.0, **fields)
         self.slot_totals = np.zeros((0, 3))
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether expected rewards are affine in the context's values, and the same for every user."""
+        return False
+
     def forget_actions(self, keys: list[int]) -> None:
         """Free what belongs to these actions."""
 

@@ -28,7 +28,7 @@ class Collaborative(Model):
     weights: Floats2  # by cluster
     budget: Budget
     gain: Floats
-    across: Floats2  # by feature: its value for eight candidates; then one row of results
+    across: Floats2  # by feature: its value for eight candidates; then their means and their variances
     scratch = ("budget", "gain", "across")
 
     def forget_user(self, key: int) -> None:
@@ -87,24 +87,37 @@ def _predict(model: Collaborative, event: Event, center: Floats, spread: Floats)
     count, cluster = event.count, cluster_of(model.clusters, event.user)
     _lay_out(model, event, 0, count)
     width, start = model.columns.table.rows, cluster * model.weights.shape[1]
-    reserve(model, "across", width + 1)
+    reserve(model, "across", width + 2)
     matrix, root, across, prior = model.columns.matrix, model.root, model.across, 0.0
     for other in range(len(model.prior_root)):
         prior += model.prior_root[other, cluster] ** 2
+    weights, novelty, last = model.weights[cluster], model.columns.novelty, len(root) - 1
     for first in range(0, count, LANES):
-        for lane in range(LANES):
-            for feature in range(width):
-                across[feature, lane] = matrix[min(first + lane, count - 1), feature]
-        variance = repeat(0.0)
-        for row in range(start, len(root)):
-            projected, line = repeat(0.0), root[row, start:]
-            for feature in range(width):
-                projected += load(across, (feature, 0)) * line[feature]
-            variance += projected * projected
-        store(across, (width, 0), variance)
-        for candidate in range(first, min(first + LANES, count)):
-            center[candidate] = _product(model.weights[cluster], matrix[candidate], width)
-            spread[candidate] = math.sqrt(across[width, candidate - first] + model.columns.novelty[candidate] * prior)
+        lanes = min(LANES, count - first)
+        for feature in range(width):
+            for lane in range(lanes):
+                across[feature, lane] = matrix[np.uint64(first + lane), feature]
+        mean = variance = repeat(0.0)
+        for feature in range(width):
+            mean += load(across, (feature, 0)) * weights[feature]
+        # Each row is one serial sum, so four run together.
+        for row in range(start, 0 if event.means_only else len(root), 4):
+            a, b, c = root[row, start:], root[min(row + 1, last), start:], root[min(row + 2, last), start:]
+            d, fa = root[min(row + 3, last), start:], repeat(0.0)
+            fb = fc = fd = fa
+            for feature in range(min(width, row - start + 4)):
+                values = load(across, (feature, 0))
+                fa, fb = fa + values * a[feature], fb + values * b[feature]
+                fc, fd = fc + values * c[feature], fd + values * d[feature]
+            variance += fa * fa + fb * fb * int(row < last)
+            variance += fc * fc * int(row + 1 < last) + fd * fd * int(row + 2 < last)
+        store(across, (width, 0), mean)
+        store(across, (width + 1, 0), variance)
+        for lane in range(lanes):
+            at = np.uint64(first + lane)
+            center[at], spread[at] = across[width, lane], across[width + 1, lane]
+    for candidate in range(count):
+        spread[candidate] = math.sqrt(spread[candidate] + novelty[candidate] * prior)
 
 
 @kernel

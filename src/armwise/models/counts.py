@@ -7,13 +7,13 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from armwise.compiled.arrays import Floats, Floats2, Ints
+from armwise.compiled.arrays import Floats, Floats2
 from armwise.compiled.calls import reserve
 from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.table import Table, find, find_or_add, remove
 from armwise.features.event import Event
 from armwise.features.keys import key_of
-from armwise.features.places import find_candidates
+from armwise.features.places import Places, find_candidates
 from armwise.models.base import Model, Setting
 
 _UNTRIED = 1e150  # beats any reward, and stays finite when scaled
@@ -24,13 +24,14 @@ class Counts(Model):
     totals: Floats2  # by action: trials, reward
     trials: float
     favourite: int
-    rows: Ints  # by candidate
-    scratch: ClassVar[tuple[str, ...]] = ("rows",)
+    places: Places
+    scratch: ClassVar[tuple[str, ...]] = ("places",)
 
     def __init__(self, predict: Callable[..., None], learn: Callable[..., float], **fields: Any) -> None:
-        super().__init__(predict, learn, actions=Table(), totals=np.zeros((0, 2)), **fields)
+        super().__init__(predict, learn, actions=Table(), places=Places(), totals=np.zeros((0, 2)), **fields)
 
     def forget_actions(self, keys: list[int]) -> None:
+        self.places.forget()
         rows = [remove(self.actions, key) for key in keys]
         self.totals[[row for row in rows if row >= 0]] = 0
 
@@ -56,9 +57,8 @@ def mean_reward(model: Counts, key: int) -> float:
 @kernel
 def _gather(model: Counts, event: Event, rewards: Floats, trials: Floats) -> None:
     """Copy out each candidate's totals, so that the arithmetic on them runs in vector registers."""
-    reserve(model, "rows", event.count)
-    rows, totals = model.rows, model.totals
-    find_candidates(model.actions, event, rows)
+    find_candidates(model.places, model.actions, event)
+    rows, totals = model.places.rows, model.totals
     for candidate in range(event.count):
         row = rows[candidate]
         trials[candidate], rewards[candidate] = (totals[row, 0], totals[row, 1]) if row >= 0 else (0.0, 0.0)

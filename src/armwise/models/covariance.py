@@ -16,6 +16,7 @@ from armwise.compiled.memory import memory_limit, require_room
 from armwise.compiled.state import State
 from armwise.compiled.table import Table, add, find, remove
 
+PROJECTED, _KEEP, _MIX, GAIN, _UNIT, _WORK = range(6)  # rows of `work`; the first is Sᵀx, and GAIN is Px
 _TOGETHER = 5  # candidates that share each load of S; their sums just fit the vector registers
 
 
@@ -44,7 +45,7 @@ class Regressions(State):
         self.roots, self.weights = roots, np.pad(self.weights, ((0, 0), (0, width - old)))
 
     def fit_work(self, width: int) -> None:
-        self.work = np.zeros((4, width))
+        self.work = np.zeros((_WORK, width))
 
     def refuse(self, width: int) -> None:
         require_room(
@@ -90,12 +91,12 @@ def open_regression(regressions: Regressions, key: int, width: int) -> int:
 
 
 @inline
-def prefetch_small(regressions: Regressions, row: int, width: int) -> None:
+def prefetch_small(roots: Floats3, weights: Floats2, row: int, width: int) -> None:
     """Start loading a regression that is small enough for its cache misses to be most of its cost."""
     for column in range(0, width if row >= 0 and width <= 4 * LANES else 0, LANES):
-        prefetch(regressions.weights, (row, column))
+        prefetch(weights, (row, column))
         for feature in range(min(column + LANES, width)):
-            prefetch(regressions.roots, (row, feature, column))
+            prefetch(roots, (row, feature, column))
 
 
 @inline
@@ -133,9 +134,8 @@ def project(root: Floats2, x: Floats, width: int, out: Floats) -> float:
 
 
 @kernel
-def variances(root: Floats2, matrix: Floats2, count: int, width: int, out: Floats) -> None:
-    """xᵀPx for the first `count` rows of a matrix."""
-    last = count - 1
+def _add_variances(root: Floats2, matrix: Floats2, width: int, out: Floats) -> None:
+    count, last = len(matrix), len(matrix) - 1
     for first in range(0, count, _TOGETHER):
         b, c, d, e = min(first + 1, last), min(first + 2, last), min(first + 3, last), min(first + 4, last)
         x0, x1, x2, x3, x4 = matrix[first], matrix[b], matrix[c], matrix[d], matrix[e]
@@ -150,7 +150,8 @@ def variances(root: Floats2, matrix: Floats2, count: int, width: int, out: Float
                 f3 += s * x3[feature]
                 f4 += s * x4[feature]
             v0, v1, v2, v3, v4 = v0 + f0 * f0, v1 + f1 * f1, v2 + f2 * f2, v3 + f3 * f3, v4 + f4 * f4
-        out[first], out[b], out[c], out[d], out[e] = total(v0), total(v1), total(v2), total(v3), total(v4)
+        sums = out[first] + total(v0), out[b] + total(v1), out[c] + total(v2), out[d] + total(v3), out[e] + total(v4)
+        out[first], out[b], out[c], out[d], out[e] = sums
 
 
 @inline
@@ -160,17 +161,45 @@ def prepare_work(regressions: Regressions) -> None:
 
 
 @kernel
-def update(regressions: Regressions, row: int, x: Floats, width: int, target: float, weight: float) -> None:
-    """Add one weighted observation: A += weight·xxᵀ, b += weight·target·x."""
-    project(regressions.roots[row], x, width, regressions.work[0])
-    update_projected(regressions, row, x, width, target, weight)
+def add_forecasts(
+    regressions: Regressions, row: int, matrix: Floats2, width: int, means: Floats, variances: Floats
+) -> None:
+    """Add θ·x and xᵀPx for each row x of a matrix, under one regression, or under the prior if `row` is -1.
+
+    `variances` is empty if none are wanted.
+    """
+    wanted = min(len(matrix), len(variances))
+    if row < 0:
+        prior = 1.0 / regressions.ridge
+        for at in range(wanted):
+            variances[at] += dot(matrix[at], matrix[at], width) * prior
+        return
+    prepare_work(regressions)
+    root, weights = regressions.roots[row], regressions.weights[row]
+    for at in range(len(matrix)):
+        means[at] += dot(weights, matrix[at], width)
+    if wanted > 2:
+        _add_variances(root, matrix, width, variances)
+        return
+    for at in range(wanted):
+        variances[at] += project(root, matrix[at], width, regressions.work[PROJECTED])
 
 
 @kernel
-def update_projected(regressions: Regressions, row: int, x: Floats, width: int, target: float, weight: float) -> None:
-    """`update`, for a caller that has just projected x into `work[0]`."""
+def update(regressions: Regressions, row: int, x: Floats, width: int, target: float, weight: float) -> float:
+    """Add one weighted observation: A += weight·xxᵀ, b += weight·target·x.
+
+    Returns the target's variance 1/weight + xᵀPx, and leaves Px in `work[GAIN]`, both as they were before.
+    """
+    project(regressions.roots[row], x, width, regressions.work[PROJECTED])
+    return update_projected(regressions, row, x, width, target, weight)
+
+
+@kernel
+def update_projected(regressions: Regressions, row: int, x: Floats, width: int, target: float, weight: float) -> float:
+    """`update`, for a caller that has just projected x into `work[PROJECTED]`."""
     root, weights, work = regressions.roots[row], regressions.weights[row], regressions.work
-    f, keep, mix = work[0], work[1], work[2]
+    f, keep, mix, gains = work[PROJECTED], work[_KEEP], work[_MIX], work[GAIN]
     before = 1.0 / weight
     for column in range(width):
         keep[column] = before
@@ -192,12 +221,14 @@ def update_projected(regressions: Regressions, row: int, x: Floats, width: int, 
             d[column], gain_d = kept * d[column] - mixed * gain_d, gain_d + d[column] * weight
         for offset, gain in enumerate((gain_a, gain_b, gain_c, gain_d)):
             weights[first + offset] += gain * step
+            gains[first + offset] = gain
+    return before
 
 
 @kernel
 def fade(regressions: Regressions, row: int, width: int, forgetting: float) -> None:
     """Weaken the past towards the prior: A ← (1 − f)A + f·ridge·I and b ← (1 − f)b."""
-    root, unit, scale = regressions.roots[row], regressions.work[3], 1.0 / math.sqrt(1.0 - forgetting)
+    root, unit, scale = regressions.roots[row], regressions.work[_UNIT], 1.0 / math.sqrt(1.0 - forgetting)
     for feature in range(width):
         for column in range(feature, width):
             root[feature, column] *= scale

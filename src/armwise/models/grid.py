@@ -151,7 +151,11 @@ def count_use(heads: SmallInts2, row: int) -> None:
 @inline
 def use_row(grid: Grid, key: int) -> int:
     """The row of a key that is about to be learned, made if it is new."""
-    row = find(grid.rows, key)
+    return use_found_row(grid, key, find(grid.rows, key))
+
+
+@inline
+def use_found_row(grid: Grid, key: int, row: int) -> int:
     row = row if row >= 0 else add_row(grid, key)
     count_use(grid.heads, row)
     return row

@@ -21,15 +21,7 @@ from armwise.features.keys import NOBODY
 from armwise.models.base import Model, Setting
 from armwise.models.budget import Budget, afford
 from armwise.models.clusters import Embedding
-from armwise.models.covariance import (
-    Regressions,
-    dot,
-    open_regression,
-    owners_with,
-    project,
-    update,
-    variances,
-)
+from armwise.models.covariance import GAIN, Regressions, add_forecasts, dot, open_regression, owners_with, update
 
 LocalScope = Literal["user", "action"]
 
@@ -44,8 +36,7 @@ class Hybrid(Model):
     couplings: Floats3  # by owner: G
     budget: Budget
     remainders: Floats2  # by candidate: z − Gᵀx
-    projected: Floats
-    scratch = ("by_action", "budget", "remainders", "projected")
+    scratch = ("by_action", "budget", "remainders")
 
     def forget_actions(self, keys: list[int]) -> None:
         for key in keys if self.by_action else ():
@@ -66,7 +57,7 @@ class Hybrid(Model):
         width, (_, rows, columns) = self.regressions.weights.shape[1], self.couplings.shape
         if (rows, columns) != (width, shared_width):
             self.couplings = np.pad(self.couplings, ((0, 0), (0, width - rows), (0, shared_width - columns)))
-        self.remainders, self.projected = np.zeros((0, shared_width)), np.zeros(width)
+        self.remainders = np.zeros((0, shared_width))
 
 
 @dataclass(frozen=True)
@@ -103,12 +94,16 @@ def _shared_width(model: Hybrid, unknown: int) -> int:
 
 
 @inline
+def _crossed(model: Hybrid) -> Columns:
+    """Where z is laid out. A user's x is crossed in the same way, and is laid out only once."""
+    return model.shared_columns if model.by_action else model.columns
+
+
+@inline
 def _lay_out(model: Hybrid, event: Event, first: int, stop: int, owners: int) -> bool:
     """Returns whether some feature has no column yet."""
-    unknown, shared_unknown = (
-        lay_out(model.columns, event, first, stop),
-        lay_out(model.shared_columns, event, first, stop),
-    )
+    unknown = lay_out(model.columns, event, first, stop)
+    shared_unknown = lay_out(model.shared_columns, event, first, stop) if model.by_action else unknown
     width, shared_width = float(padded(model.columns.table.rows + unknown)), _shared_width(model, shared_unknown)
     afford(model.budget, owners * width * (width + shared_width) + float(shared_width) ** 2)
     return unknown + shared_unknown > 0
@@ -117,24 +112,35 @@ def _lay_out(model: Hybrid, event: Event, first: int, stop: int, owners: int) ->
 @inline
 def _prepare(model: Hybrid, count: int) -> None:
     shared_width = model.shared.weights.shape[1]
-    if model.remainders.shape[1] != shared_width or len(model.projected) != model.regressions.weights.shape[1]:
+    if model.remainders.shape[1] != shared_width or model.couplings.shape[1] != model.regressions.weights.shape[1]:
         call_python(model, "fit_widths", shared_width)
     reserve(model, "remainders", count)
 
 
 @kernel
-def _write_remainder(model: Hybrid, candidate: int, row: int, place: Floats, out: Floats) -> None:
-    x, crossed, width = model.columns.matrix[candidate], model.shared_columns.matrix[candidate], _shared_width(model, 0)
-    for column in range(model.shared_columns.table.rows):
-        for axis in range(len(place)):
-            out[column * len(place) + axis] = crossed[column] * place[axis]
-    if row >= 0:
-        coupling = model.couplings[row]
-        for feature in range(model.columns.table.rows):
+def _write_remainders(model: Hybrid, first: int, stop: int, row: int, place: Floats) -> None:
+    """For a range of candidates that have one owner."""
+    matrix, crossed, remainders, couplings = (
+        model.columns.matrix,
+        _crossed(model).matrix,
+        model.remainders,
+        model.couplings,
+    )
+    width, crossed_width, axes = model.columns.table.rows, model.shared_columns.table.rows, len(place)
+    for candidate in range(first, stop):
+        x, out = matrix[np.uint64(candidate)], remainders[np.uint64(candidate)]
+        if axes == 1:
+            for column in range(0, crossed_width, LANES):
+                store(out, column, load(crossed, (candidate, column)))
+        else:
+            for column in range(crossed_width):
+                for axis in range(axes):
+                    out[column * axes + axis] = crossed[candidate, column] * place[axis]
+        for feature in range(width if row >= 0 else 0):
             value = x[feature]
             if value != 0.0:
-                for column in range(0, width, LANES):
-                    store(out, column, load(out, column) - load(coupling, (feature, column)) * value)
+                for column in range(0, crossed_width * axes, LANES):
+                    store(out, column, load(out, column) - load(couplings, (row, feature, column)) * value)
 
 
 @kernel
@@ -142,26 +148,23 @@ def _predict(model: Hybrid, event: Event, center: Floats, spread: Floats) -> Non
     regressions, shared, count = model.regressions, model.shared, event.count
     _lay_out(model, event, 0, count, count if model.by_action else 1)
     _prepare(model, count)
-    width, shared_width, prior = model.columns.table.rows, _shared_width(model, 0), 1.0 / regressions.ridge
-    place, remainders, reach = model.embedding.places[find(model.embedding.users, event.user)], model.remainders, 0.0
+    matrix, width, prior = model.columns.matrix, model.columns.table.rows, 1.0 / regressions.ridge
+    place, reach = model.embedding.places[find(model.embedding.users, event.user)], 0.0
     for value in place:
         reach += value * value
+    novelty, shared_novelty, step = model.columns.novelty, _crossed(model).novelty, 1 if model.by_action else count
     for candidate in range(count):
-        row = find(regressions.owners, _owner(model, event, candidate))
-        _write_remainder(model, candidate, row, place, remainders[candidate])
-        center[candidate] = dot(shared.weights[0], remainders[candidate], shared_width) if shared_width else 0.0
-        spread[candidate] = 0.0
-    if shared_width:
-        variances(shared.roots[0], remainders, count, shared_width, spread)
-    for candidate in range(count):
-        row, x = find(regressions.owners, _owner(model, event, candidate)), model.columns.matrix[candidate]
-        novelty = model.columns.novelty[candidate] + reach * model.shared_columns.novelty[candidate]
-        if row >= 0:
-            center[candidate] += dot(regressions.weights[row], x, width)
-            spread[candidate] += project(regressions.roots[row], x, width, model.projected)
-        else:
-            novelty += dot(x, x, width)
-        spread[candidate] = math.sqrt(spread[candidate] + novelty * prior)
+        center[candidate], spread[candidate] = 0.0, (novelty[candidate] + reach * shared_novelty[candidate]) * prior
+    spread = spread[: 0 if event.means_only else count]
+    for first in range(0, count, step):
+        row = find(regressions.owners, _owner(model, event, first))
+        _write_remainders(model, first, first + step, row, place)
+        add_forecasts(regressions, row, matrix[first : first + step], width, center[first:], spread[first:])
+    add_forecasts(
+        shared, find(shared.owners, NOBODY), model.remainders[:count], _shared_width(model, 0), center, spread
+    )
+    for candidate in range(len(spread)):
+        spread[candidate] = math.sqrt(spread[candidate])
 
 
 @kernel
@@ -173,19 +176,18 @@ def _learn(model: Hybrid, event: Event, candidate: int, reward: float, exposure:
     width, shared_width, target = model.columns.table.rows, _shared_width(model, 0), reward / exposure
     row = open_regression(regressions, owner, width)
     open_regression(shared, NOBODY, shared_width)
-    _prepare(model, 1)
+    _prepare(model, candidate + 1)
     reserve(model, "couplings", row + 1)
-    x, remainder, root = model.columns.matrix[candidate], model.remainders[0], regressions.roots[row]
-    place = model.embedding.places[find(model.embedding.users, event.user)]
-    _write_remainder(model, candidate, row, place, remainder)
+    x, remainder, coupling = model.columns.matrix[candidate], model.remainders[candidate], model.couplings[row]
+    _write_remainders(
+        model, candidate, candidate + 1, row, model.embedding.places[find(model.embedding.users, event.user)]
+    )
     local = dot(regressions.weights[row], x, width)
     expected = local + dot(shared.weights[0], remainder, shared_width)
-    noise = 1.0 / exposure + project(root, x, width, model.projected)
-    coupling = model.couplings[row]
+    noise = update(regressions, row, x, width, target, exposure)
     for feature in range(width):
-        gain = dot(root[feature], model.projected, width) / noise
-        for column in range(0, shared_width, LANES):
+        gain = regressions.work[GAIN, feature] / noise
+        for column in range(0, shared_width if gain != 0.0 else 0, LANES):
             store(coupling, (feature, column), load(coupling, (feature, column)) + load(remainder, column) * gain)
     update(shared, 0, remainder, shared_width, target - local, 1.0 / noise)
-    update(regressions, row, x, width, target, exposure)
     return expected

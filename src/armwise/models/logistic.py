@@ -17,19 +17,30 @@ from armwise.compiled.calls import reserve
 from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.lanes import LANES, load, repeat, store
 from armwise.compiled.table import find, find_or_add
-from armwise.features.encoder import Features, append
-from armwise.features.event import Event
+from armwise.features.encoder import Features
+from armwise.features.event import Event, any_features
 from armwise.features.items import copy_features
+from armwise.features.places import Places, find_after, find_candidates
 from armwise.models.auto.scaling import CLIP, Scaler, count_features, shift_and_scale
 from armwise.models.base import LOGISTIC, Model, Setting
-from armwise.models.grid import CAPACITY, CELL, COLUMN, START, ColumnTable, Grid, add_cell, find_cell, prune, use_row
+from armwise.models.grid import (
+    CAPACITY,
+    CELL,
+    COLUMN,
+    START,
+    ColumnTable,
+    Grid,
+    add_cell,
+    find_cell,
+    prune,
+    use_found_row,
+)
 
 INTERCEPT = 1  # the key of the constant feature
 INTERCEPT_STIFFNESS = 0.25  # its ‖x‖² in λ: it must reach rare clicks' logits before other weights do
 _MOST_CURVATURE = 65_536.0  # beyond it, steps would vanish in single precision
 _LARGEST_LOGIT = 30.0
 _ROW, _FIRST, _MASK = range(3)
-_KEY, _COLUMN = range(2)
 
 
 class Logistic(Model):
@@ -41,15 +52,15 @@ class Logistic(Model):
     listed: Features
     found: Ints2  # by feature being predicted from: its _ROW in the grid, and that row's _FIRST entry and _MASK
     used: Ints  # by feature being learned: its cell
-    pool: Ints2  # by candidate: its _KEY and _COLUMN
+    places: Places
     values: Singles
     sums: Singles2  # by block: the context's part of eight logits, then of their variances
     summed_at: Ints  # by block: the prediction that `sums` was worked out for
     predictions: int
-    scratch = ("listed", "found", "used", "pool", "values", "sums", "summed_at", "predictions")
+    scratch = ("listed", "found", "used", "places", "values", "sums", "summed_at", "predictions")
 
     def forget_actions(self, keys: list[int]) -> None:
-        self.pool[:] = 0
+        self.places.forget()
         retired = self.actions.retired.tolist() + self.actions.retire(keys, ())
         if retired and not len(self.actions.retired):
             kept = np.ones((self.actions.table.rows // LANES + 1, LANES), np.float32)
@@ -76,7 +87,7 @@ class LogisticRecipe:
             actions=ColumnTable(),
             scaler=Scaler(),
             found=np.zeros((0, 3)),
-            pool=np.zeros((0, 2)),
+            places=Places(),
             listed=Features(),
             sums=np.zeros((0, 2 * LANES)),
         )
@@ -105,12 +116,12 @@ def _look_up_context(model: Logistic, context: Features) -> tuple[int, float, fl
     reserve(model, "found", context.count + 1)
     reserve(model, "values", context.count + 1)
     found, values, keys, raw, heads = model.found, model.values, context.keys, context.values, model.grid.heads
-    scaler, table, count, known, unknown = model.scaler, model.grid.rows, 0, 0.0, 0.0
+    scaler, table, count, known, unknown, row = model.scaler, model.grid.rows, 0, 0.0, 0.0, 0
     for entry in range(context.count + 1):
         key, value = INTERCEPT, 1.0
         if entry < context.count:
             key, value = keys[entry], _scaled(scaler, keys[entry], raw[entry])
-        row = find(table, key)
+        row = find_after(table, key, row)
         if row < 0:
             unknown += value * value
         elif value != 0.0:
@@ -140,17 +151,6 @@ def _sum_block(model: Logistic, block: int, count: int) -> None:
     store(model.sums, (block, LANES), variances + untouched / precision)
 
 
-@inline
-def _look_up_candidates(model: Logistic, event: Event) -> None:
-    """Pools change little between events, so each place remembers its last action's column."""
-    reserve(model, "pool", event.count)
-    pool, keys, actions = model.pool, event.keys, model.actions.table
-    for candidate in range(event.count):
-        if pool[candidate, _KEY] != keys[candidate]:
-            column = find(actions, keys[candidate])
-            pool[candidate, _KEY], pool[candidate, _COLUMN] = keys[candidate] if column >= 0 else 0, column
-
-
 @kernel
 def _item_part(model: Logistic, event: Event, candidate: int, column: int) -> tuple[float, float]:
     """What a candidate's own features add to its logit and variance."""
@@ -172,13 +172,13 @@ def _item_part(model: Logistic, event: Event, candidate: int, column: int) -> tu
 def _predict(model: Logistic, event: Event, center: Floats, spread: Floats) -> None:
     reserve(model, "sums", model.actions.table.rows // LANES + 1)
     reserve(model, "summed_at", model.actions.table.rows // LANES + 1)
-    _look_up_candidates(model, event)
+    find_candidates(model.places, model.actions.table, event)
     count, known, unknown = _look_up_context(model, event.context)
     model.predictions += 1
-    sums, summed_at, now, pool = model.sums, model.summed_at, model.predictions, model.pool
-    untried, unseen, items = known / model.precision, unknown / model.precision, event.items
+    sums, summed_at, now, columns = model.sums, model.summed_at, model.predictions, model.places.rows
+    untried, unseen = known / model.precision, unknown / model.precision
     for candidate in range(len(center)):
-        column = pool[candidate, _COLUMN]
+        column = columns[candidate]
         if column < 0:
             center[candidate], spread[candidate] = 0.0, untried
             continue
@@ -187,9 +187,9 @@ def _predict(model: Logistic, event: Event, center: Floats, spread: Floats) -> N
             summed_at[block] = now
             _sum_block(model, block, count)
         center[candidate], spread[candidate] = sums[block, lane], sums[block, LANES + lane]
-    if items.width > 0 or items.listed.count > 0:
+    if any_features(event):
         for candidate in range(len(center)):
-            logit, variance = _item_part(model, event, candidate, pool[candidate, _COLUMN])
+            logit, variance = _item_part(model, event, candidate, columns[candidate])
             center[candidate] += logit
             spread[candidate] += variance
     for candidate in range(len(center)):
@@ -200,18 +200,22 @@ def _predict(model: Logistic, event: Event, center: Floats, spread: Floats) -> N
 def _open_cells(model: Logistic, event: Event, candidate: int, block: int) -> int:
     """List the cell and scaled value of every feature of an event, the intercept first. Returns how many."""
     listed, grid, context = model.listed, model.grid, event.context
-    listed.count = 0
-    append(listed, INTERCEPT, 1.0)
+    listed.count = context.count + 1
+    reserve(listed, "keys", listed.count)
+    reserve(listed, "values", listed.count)
+    keys, raw, context_keys, context_values = listed.keys, listed.values, context.keys, context.values
+    keys[0], raw[0] = INTERCEPT, 1.0
     for entry in range(context.count):
-        append(listed, context.keys[entry], context.values[entry])
+        keys[entry + 1], raw[entry + 1] = context_keys[entry], context_values[entry]
     copy_features(event.items, event.rows[candidate], listed)
     count_features(model.scaler, listed)
     reserve(model, "used", listed.count)
     reserve(model, "values", listed.count)
-    keys, raw, cells, values = listed.keys, listed.values, model.used, model.values
+    keys, raw, cells, values, row = listed.keys, listed.values, model.used, model.values, -1
     for entry in range(listed.count):
         values[entry] = _scaled(model.scaler, keys[entry], raw[entry])
-        row = use_row(grid, keys[entry])
+    for entry in range(listed.count):
+        row = use_found_row(grid, keys[entry], find_after(grid.rows, keys[entry], row))
         cell = find_cell(grid, row, block)
         cells[entry] = cell if cell >= 0 else add_cell(grid, row, block)
     return listed.count

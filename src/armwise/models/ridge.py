@@ -6,29 +6,30 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from armwise.compiled.arrays import Floats, Ints
-from armwise.compiled.calls import reserve
+from armwise.compiled.arrays import Floats
 from armwise.compiled.dice import normal
 from armwise.compiled.kernel import allocating_kernel, inline, kernel
 from armwise.compiled.lanes import LANES, load, padded, repeat, total
 from armwise.compiled.table import find
 from armwise.features.columns import Columns, enrol, lay_out
-from armwise.features.event import Event
+from armwise.features.event import Event, any_features
 from armwise.features.keys import id_key
-from armwise.features.places import find_candidates
+from armwise.features.places import Places, find_candidates
 from armwise.models.base import Model, Setting
 from armwise.models.clusters import Clusters, cluster_of
 from armwise.models.covariance import (
+    PROJECTED,
     Regressions,
+    add_forecasts,
     dot,
     fade,
     open_regression,
+    owners_with,
     prefetch_small,
     prepare_work,
     project,
     require_fit,
     update,
-    variances,
 )
 
 Scope = Literal["action", "user", "cluster", "global"]
@@ -44,10 +45,15 @@ class Ridge(Model):
     columns: Columns
     regressions: Regressions
     clusters: Clusters
-    rows: Ints  # by candidate: its regression
-    scratch = ("rows",)
+    places: Places
+    scratch = ("places",)
+
+    @property
+    def is_linear(self) -> bool:
+        return self.scope in (_ACTION, _GLOBAL)
 
     def forget_actions(self, keys: list[int]) -> None:
+        self.places.forget()
         for key in keys if self.scope == _ACTION else ():
             self.regressions.forget(key)
 
@@ -69,8 +75,9 @@ class RidgeRecipe:
     draw_scale: float | None = None
 
     def build(self, setting: Setting) -> Model:
+        shared = _predict_shared if self.draw_scale is None else _predict_by_draws
         return Ridge(
-            _predict if self.draw_scale is None else _predict_by_draws,
+            _predict_by_action if self.scope == "action" else shared,
             _learn,
             scope=get_args(Scope).index(self.scope),
             forgetting=self.forgetting,
@@ -78,6 +85,7 @@ class RidgeRecipe:
             columns=Columns(crossed=self.scope != "action", intercept=self.intercept),
             regressions=Regressions(self.ridge, "model" if self.scope == "global" else self.scope),
             clusters=Clusters(setting.graph if self.scope == "cluster" else None, self.clusters, setting.seed),
+            places=Places(),
         )
 
 
@@ -92,65 +100,61 @@ def _owner(model: Ridge, event: Event, candidate: int) -> int:
 
 @kernel
 def _predict_by_action(model: Ridge, event: Event, center: Floats, spread: Floats) -> None:
-    """Write each laid-out candidate's mean and variance under its own regression."""
-    regressions, matrix, width, count = model.regressions, model.columns.matrix, model.columns.table.rows, event.count
-    reserve(model, "rows", count)
-    roots, weights, rows = regressions.roots, regressions.weights, model.rows
-    find_candidates(regressions.owners, event, rows)
+    columns, regressions, count = model.columns, model.regressions, event.count
+    # Where no item has features, the first candidate's row serves them all.
+    step = int(any_features(event))
+    unknown = lay_out(columns, event, 0, count if step else 1)
+    matrix, novelty, width, prior = columns.matrix, columns.novelty, columns.table.rows, 1.0 / regressions.ridge
+    require_fit(regressions, count, width + unknown)
+    prepare_work(regressions)
+    find_candidates(model.places, regressions.owners, event)
+    roots, weights, rows = regressions.roots, regressions.weights, model.places.rows
+    if event.means_only:
+        for candidate in range(count):
+            row = rows[candidate]
+            center[candidate] = dot(weights[row], matrix[candidate * step], width) if row >= 0 else 0.0
+        return
     for candidate in range(count):
-        row, x = rows[candidate], matrix[candidate]
+        row, at = rows[candidate], np.uint64(candidate * step)
         if row < 0:
-            center[candidate], spread[candidate] = 0.0, dot(x, x, width) * (1.0 / regressions.ridge)
-            continue
-        if width <= LANES:
-            prefetch_small(regressions, rows[min(candidate + _AHEAD, count - 1)], width)
+            mean, variance = 0.0, dot(matrix[at], matrix[at], width) * prior
+        elif width <= LANES:
+            prefetch_small(roots, weights, rows[np.uint64(min(candidate + _AHEAD, count - 1))], width)
             projected = repeat(0.0)
             for feature in range(width):
-                projected += load(roots, (row, feature, 0)) * x[feature]
-            spread[candidate] = total(projected * projected)
+                projected += load(roots, (row, feature, 0)) * matrix[at, feature]
+            mean, variance = total(load(weights, (row, 0)) * load(matrix, (at, 0))), total(projected * projected)
         else:
-            spread[candidate] = project(roots[row], x, width, regressions.work[0])
-        center[candidate] = dot(weights[row], x, width)
+            mean = dot(weights[row], matrix[at], width)
+            variance = project(roots[row], matrix[at], width, regressions.work[PROJECTED])
+        center[candidate], spread[candidate] = mean, variance + novelty[at] * prior
+    for candidate in range(count):
+        spread[candidate] = math.sqrt(spread[candidate])
 
 
 @kernel
-def _predict(model: Ridge, event: Event, center: Floats, spread: Floats) -> None:
+def _predict_shared(model: Ridge, event: Event, center: Floats, spread: Floats) -> None:
     columns, regressions, count = model.columns, model.regressions, event.count
-    row, prior = find(regressions.owners, _owner(model, event, 0)), 1.0 / regressions.ridge
-    prefetch_small(regressions, row, columns.table.rows)
-    unknown = lay_out(columns, event, 0, count)
-    matrix, novelty, width = columns.matrix, columns.novelty, columns.table.rows
-    shared = model.scope != _ACTION
-    require_fit(regressions, 1 if shared else count, width + unknown)
-    prepare_work(regressions)
-    if not shared:
-        _predict_by_action(model, event, center, spread)
-    elif row >= 0:
-        variances(regressions.roots[row], matrix, count, width, spread)
-        for candidate in range(count):
-            center[candidate] = dot(regressions.weights[row], matrix[candidate], width)
-    else:
-        for candidate in range(count):
-            center[candidate], spread[candidate] = 0.0, dot(matrix[candidate], matrix[candidate], width) * prior
+    row, width = find(regressions.owners, _owner(model, event, 0)), columns.table.rows
+    prefetch_small(regressions.roots, regressions.weights, row, width)
+    require_fit(regressions, 1, width + lay_out(columns, event, 0, count))
+    novelty, prior = columns.novelty, 1.0 / regressions.ridge
     for candidate in range(count):
-        spread[candidate] = math.sqrt(spread[candidate] + novelty[candidate] * prior)
+        center[candidate], spread[candidate] = 0.0, novelty[candidate] * prior
+    spread = spread[: 0 if event.means_only else count]
+    add_forecasts(regressions, row, columns.matrix[:count], width, center, spread)
+    for candidate in range(len(spread)):
+        spread[candidate] = math.sqrt(spread[candidate])
 
 
 @allocating_kernel
 def _predict_by_draws(model: Ridge, event: Event, center: Floats, spread: Floats) -> None:
-    _predict(model, event, center, spread)
-    regressions, matrix, count, width = (
-        model.regressions,
-        model.columns.matrix,
-        event.count,
-        model.columns.table.rows,
-    )
+    _predict_shared(model, event, center, spread)
+    if event.means_only:
+        return
+    regressions, matrix, count, width = model.regressions, model.columns.matrix, event.count, model.columns.table.rows
     row, prior = find(regressions.owners, _owner(model, event, 0)), 1.0 / math.sqrt(regressions.ridge)
-    projected, noise, scores = (
-        np.zeros((count, padded(width))),
-        np.zeros(padded(width) + LANES),
-        np.empty(count),
-    )
+    projected, noise, scores = np.zeros((count, padded(width))), np.zeros(padded(width)), np.empty(count)
     for candidate in range(count):
         spread[candidate] = 0.0
         if row >= 0:
@@ -178,8 +182,7 @@ def _predict_by_draws(model: Ridge, event: Event, center: Floats, spread: Floats
 def _learn(model: Ridge, event: Event, candidate: int, reward: float, exposure: float) -> float:
     columns, regressions, owner = model.columns, model.regressions, _owner(model, event, candidate)
     unknown = lay_out(columns, event, candidate, candidate + 1)
-    owners = regressions.owners.rows - regressions.owners.free + (find(regressions.owners, owner) < 0)
-    require_fit(regressions, owners, columns.table.rows + unknown)
+    require_fit(regressions, owners_with(regressions, owner), columns.table.rows + unknown)
     if unknown > 0:
         enrol(columns, event, candidate)
     x, width = columns.matrix[candidate], columns.table.rows

@@ -92,10 +92,7 @@ def _predict(model: Scripted, event: Event, center: Floats, spread: Floats) -> N
     reserve(model, "chances", event.count)
     call_python(model, "ask", event.count)
     for candidate in range(event.count):
-        center[candidate], spread[candidate] = (
-            mean_reward(model, event.keys[candidate]),
-            model.chances[candidate],
-        )
+        center[candidate], spread[candidate] = mean_reward(model, event.keys[candidate]), model.chances[candidate]
 
 
 @kernel
