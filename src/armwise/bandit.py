@@ -179,9 +179,9 @@ class Bandit:
                 self.checked_reward(reward)
         with self._lock:
             if self._members > 1 and number:
-                self._lesson.advice = np.frombuffer(decision.advice).reshape(len(rewards), -1).copy()
+                self._lesson.fill("advice", np.frombuffer(decision.advice).reshape(len(rewards), -1))
             if len(rewards) > 1:
-                self._lesson.slate_rewards = np.array(rewards)
+                self._lesson.fill("slate_rewards", rewards)
             self._teach(decision.situation, decision.shown, decision.actions, rewards[0], NO_SLOT, number)
 
     def observe(
