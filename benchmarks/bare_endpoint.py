@@ -41,9 +41,7 @@ class Store:
             self.database.execute(f"INSERT INTO bodies VALUES {','.join(['(?)'] * len(bodies))}", bodies)
 
 
-async def serve(path, port):
-    store = Store(path)
-
+def make_app(store):
     @post("/litestar", status_code=200)
     async def keep(request: Request) -> bytes:
         await store.keep(await request.body())
@@ -63,17 +61,23 @@ async def serve(path, port):
         await send({"type": "http.response.start", "status": 200, "headers": []})
         await send({"type": "http.response.body", "body": b"{}"})
 
-    async def begin(url):
-        announce(url, as_json=True)
-        await store.run()
-
-    await listen(app, *free_address("127.0.0.1", port, has_key=False), begin)
+    return app
 
 
-if __name__ == "__main__":
+def main(make_app):
     parser = argparse.ArgumentParser()
     parser.add_argument("path")
     parser.add_argument("--port", type=int)
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
-    run_loop(serve(options.path, options.port))
+    store = Store(options.path)
+
+    async def begin(url):
+        announce(url, as_json=True)
+        await store.run()
+
+    run_loop(listen(make_app(store), *free_address("127.0.0.1", options.port, has_key=False), begin))
+
+
+if __name__ == "__main__":
+    main(make_app)

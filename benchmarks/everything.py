@@ -1,7 +1,7 @@
 """Every feature beside a peer, on a small simulated input and on one ten times as large.
 
 ARMWISE_BENCHMARK_ONLY is a regular expression that picks rows by feature and shape.
-ARMWISE_BENCHMARK_CLOCK=cpu counts CPU time, for a busy machine.
+ARMWISE_BENCHMARK_CLOCK=cpu counts CPU time, for a busy machine; it misses a server's.
 """
 
 import os
@@ -10,10 +10,10 @@ import sys
 import time
 import warnings
 
-from benchmarks import bulk_cases, call_cases, file_cases, saving_cases
+from benchmarks import bulk_cases, call_cases, file_cases, http_cases, saving_cases
 from benchmarks.measuring import show
 
-GROUPS = (call_cases, file_cases, bulk_cases, saving_cases)
+GROUPS = (call_cases, file_cases, bulk_cases, saving_cases, http_cases)
 SPELL = 0.02  # seconds: quick functions are repeated for this long at a time
 SLOW = 0.3  # seconds: slower ones are timed once
 ON_CPU = os.environ.get("ARMWISE_BENCHMARK_CLOCK") == "cpu"

@@ -1,7 +1,7 @@
 """The service under wrk, on SQLite: one core for the server, the others for the load. The requests are simulated.
 
 Every call has 10 actions with 3 features each and 10 context features, and is on disk before its answer.
-Events wait 1 s, so the server learns as many as it decides. One call in 20 is a reward.
+Events wait 1 s, so the server learns as many as it decides. One single call in 20 is a reward.
 """
 
 import json
@@ -78,34 +78,44 @@ def row(label, result, *, each=1, learned=None, bare=None):
     }
 
 
+def workloads(folder):
+    """Each one's label, path, file of bodies, decisions a call, and options for wrk."""
+    single, batches = write_bodies(folder / "single"), write_bodies(folder / "batches", BATCH)
+    by_id = write_bodies(folder / "by id", BATCH, stored=True)
+    return [
+        ("rank", "/rank", single, 1, {}),
+        ("rank at 1,000/s", "/rank", single, 1, {"rate": 1000}),
+        (f"decisions, {BATCH} a batch", "/rank/batch", batches, BATCH, {"connections": 2}),
+        ("the same, with stored items", "/rank/batch", by_id, BATCH, {"connections": 2}),
+    ]
+
+
 def main():
     if not shutil.which("wrk"):
         raise SystemExit("this benchmark needs wrk")
+    items = {"items": request(random.Random(0))["actions"]}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        single, batches = write_bodies(folder / "single"), write_bodies(folder / "batches", BATCH)
-        by_id = write_bodies(folder / "by id", BATCH, stored=True)
+        loads = workloads(folder)
         with on_one_core(folder / "bare.db", command=("-m", "benchmarks.bare_endpoint")) as server:
-            bare = load(server, "/litestar", single)
+            bare = load(server, "/litestar", folder / "single")
             rows = [row("bare, Litestar", bare, bare=bare)]
-            rows.append(row("bare, no framework", load(server, "/asgi", single), bare=bare))
+            rows.append(row("bare, no framework", load(server, "/asgi", folder / "single"), bare=bare))
+        with on_one_core(folder / "peer.db", command=("-m", "benchmarks.homemade_service")) as server:
+            server.bandit("peer").call("PUT", "/items", items)
+            for label, path, bodies, each, options in loads:
+                result = load(server, f"/v1/bandits/peer{path}", bodies, **options)
+                rows.append(row(f"VW on Litestar: {label}", result, each=each, bare=None if options else bare))
         with on_one_core("--data", folder / "data", "--snapshot-seconds", 2) as server:
             for policy in POLICIES:
                 bandit = server.bandit(policy, policy=policy, reward_wait_seconds=1)
-                bandit.call("PUT", "/items", {"items": request(random.Random(0))["actions"]})
-                for label, path, bodies, each, options in (
-                    ("rank", "/rank", single, 1, {}),
-                    ("rank at 1,000/s", "/rank", single, 1, {"rate": 1000}),
-                    (f"decisions, {BATCH} a batch", "/rank/batch", batches, BATCH, {"connections": 2}),
-                    ("the same, with stored items", "/rank/batch", by_id, BATCH, {"connections": 2}),
-                ):
-                    path = f"/v1/bandits/{policy}{path}"
+                bandit.call("PUT", "/items", items)
+                for label, path, bodies, each, options in loads:
                     # After this warm-up, events are already coming due when the clock starts.
                     bandit.wait_for(pending=0)
-                    load(server, path, bodies, **options, seconds=1)
+                    load(server, f"/v1/bandits/{policy}{path}", bodies, **options, seconds=1)
                     before = bandit.status()["learned"]
-                    result = load(server, path, bodies, **options)
-                    learned = bandit.status()["learned"] - before
-                    compared = None if options else bare
+                    result = load(server, f"/v1/bandits/{policy}{path}", bodies, **options)
+                    learned, compared = bandit.status()["learned"] - before, None if options else bare
                     rows.append(row(f"{policy}: {label}", result, each=each, learned=learned, bare=compared))
     show("The service on one core, durable and learning, with a snapshot every 2 s", rows)
