@@ -143,7 +143,7 @@ def _fingerprint(module: str) -> str:
 
 @functools.cache
 def _digest_and_imports(path: Path) -> tuple[str, list[Path]]:
-    source, imported = path.read_text(encoding="utf-8"), []
+    source, imported = path.read_text(encoding="utf-8"), list[Path]()
     for package, name in _IMPORT.findall(source):
         base = _SOURCE_ROOT.joinpath(*package.split("."))
         imported += filter(Path.is_file, (base.with_suffix(".py"), base / f"{name}.py"))

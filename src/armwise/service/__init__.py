@@ -2,5 +2,5 @@
 
 A call passes `gate` and `routes` to `service`. `writer` commits calls in groups, each bandit's under the lock
 of its `book`, where `intake` joins rewards to decisions and the closer appends to the `log`. Each process
-keeps a `replica` of every bandit, whose `learner` applies that log.
+keeps `replicas`, a `replica` of every bandit, whose `learner` applies that log.
 """

@@ -50,7 +50,7 @@ def plotly_script() -> Reply:
 @get(f"{BANDIT}/report")
 async def report(request: Call, name: str) -> Reply:
     service = service_of(request)
-    status, tally = await service.status(name), (await service.replica(name)).learner.progress.tally
+    status, tally = await service.status(name), (await service.replicas.named(name)).learner.progress.tally
     content = {
         "status": status,
         "lift": lifts(tally, explores=status.floor > 0),

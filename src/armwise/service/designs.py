@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 
 from armwise.bandit import Bandit
-from armwise.features.names import Names
 from armwise.policies import Policy, as_policy
 from armwise.service.messages import Settings
 from armwise.storage import Contents
@@ -48,11 +47,11 @@ def revive(contents: Contents, policy: Policy | None = None) -> Bandit:
     return Bandit.from_contents(contents._replace(description=description), policy or as_policy(description.policy))
 
 
-def try_items(bandit: Bandit, items: dict[str | int, Any]) -> Names:
-    """Read items as the bandit would, without changing it. Returns what they tell of their features."""
+def try_items(bandit: Bandit, items: dict[str | int, Any]) -> Bandit:
+    """Store items in another bandit that reads them as this one would."""
     trial = Bandit("random", categorical=bandit.engine.encoder.categorical_names)
     trial.set_items(items)
-    return trial.engine.encoder.names
+    return trial
 
 
 def warm_up() -> None:

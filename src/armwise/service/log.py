@@ -30,7 +30,7 @@ class Configured(Struct, tag="configured"):
 
 
 class ItemsStored(Struct, tag="items stored"):
-    items: dict[str | int, Any]
+    items: dict[str | int, msgspec.Raw]
 
 
 class ItemsRemoved(Struct, tag="items removed"):

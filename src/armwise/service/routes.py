@@ -42,7 +42,7 @@ class Erasure(msgspec.Struct):
 @get("/v1/bandits", gives=list[Status])
 async def list_bandits(request: Call) -> Reply:
     """Every bandit's settings and counts."""
-    await service_of(request).refresh()
+    await service_of(request).replicas.refresh()
     return as_json(await service_of(request).statuses())
 
 
@@ -111,7 +111,7 @@ async def remove_item(request: Call, name: str) -> Reply:
 @delete(f"{BANDIT}/users/{{user:path}}", gives=Erasure, status_code=200)
 async def delete_user(request: Call, name: str) -> Reply:
     """Delete a user's events, rewards and own weights, and the snapshots that hold them."""
-    replica = await service_of(request).replica(name)
+    replica = await service_of(request).replicas.named(name)
     return as_json(Erasure(await replica.forget(_id_after(request, "users"))))
 
 
@@ -124,7 +124,7 @@ async def download_model(request: Call, name: str) -> Reply:
 @get("/health", gives=dict[str, str])
 async def health(request: Call) -> Reply:
     """200 while calls can be stored, else 503. It needs no key."""
-    if not service_of(request).is_healthy:
+    if not service_of(request).replicas.are_healthy:
         raise Unavailable("the database is failing")
     return as_json({"status": "ok"})
 

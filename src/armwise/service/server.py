@@ -54,7 +54,7 @@ def serve(
         service, metrics = Service(database, snapshot_seconds), Metrics()
 
         async def accompany(url: str) -> None:
-            await asyncio.gather(service.keep_time(), companion(service, url))
+            await asyncio.gather(service.replicas.keep_time(), companion(service, url))
 
         async with service.running(models or {}):
             await listen(Gate(_router(service, metrics), service, metrics, key, max_waiting), address, port, accompany)

@@ -13,15 +13,16 @@ import msgspec
 from armwise.bandit import Bandit
 from armwise.policies import as_policy
 from armwise.service import intake, registry
-from armwise.service.book import TICK_SECONDS, Book, Standing, read_standing, read_standings
+from armwise.service.book import Standing, read_standing
 from armwise.service.database import Database
 from armwise.service.designs import Design, revive, try_items, warm_up
-from armwise.service.errors import Refusal, Unavailable, no_such_bandit, report
+from armwise.service.errors import Refusal
 from armwise.service.learner import Progress
 from armwise.service.log import Change, ItemsRemoved, ItemsStored
 from armwise.service.messages import Actions, Blob, Outcome, Reward, Settings, SettingsChange, Status, decode, offered
 from armwise.service.ranking import draft, draft_many
-from armwise.service.replica import Replica, rebuild
+from armwise.service.replica import Replica
+from armwise.service.replicas import Replicas
 from armwise.service.snapshots import PART_BYTES, Snapshot
 from armwise.service.writer import Writer
 from armwise.storage import model_parts
@@ -33,77 +34,33 @@ _STATUS_WAIT_SECONDS = 1
 
 class Service:
     def __init__(self, database: Database, snapshot_seconds: float) -> None:
-        self.writer, self.replicas = Writer(database), dict[str, Replica]()
-        self._snapshot_seconds, self._loading = snapshot_seconds, dict[int, asyncio.Task[None]]()
-        self._is_reachable = True
-
-    @property
-    def is_healthy(self) -> bool:
-        return self._is_reachable and not self.writer.is_failing
+        self.writer = Writer(database)
+        self.replicas = Replicas(self.writer, snapshot_seconds)
 
     @asynccontextmanager
     async def running(self, models: Mapping[str, Path]) -> AsyncIterator[None]:
-        """Load every bandit. Waits do not advance until `keep_time` runs."""
+        """Load every bandit. Waits do not advance until `replicas.keep_time` runs."""
         writing = asyncio.create_task(self.writer.run())
         try:
             await asyncio.to_thread(warm_up)
             for name, path in models.items():
                 await self._start_from(name, path)
-            if await self._standing_of(DEFAULT) is None:
+            if await self.replicas.standing_of(DEFAULT) is None:
                 await self._create(DEFAULT, Settings(), None)
-            for standing in await self.writer.read(read_standings):
-                await self._load(standing)
+            await self.replicas.load_all()
             yield
         finally:
-            for task in (writing, *self._loading.values()):
-                task.cancel()
-            for replica in self.replicas.values():
-                replica.stop()
+            writing.cancel()
+            self.replicas.stop()
             self.writer.close()
 
-    async def keep_time(self) -> None:
-        """Have the closer end what is due, and tell the replicas what the log now holds."""
-        while True:
-            waiting = [one.id for one in self.replicas.values() if one.standing.decisions > one.standing.closed]
-            waiting = waiting or ([one.id for one in self.replicas.values()][:1] if self.writer.is_failing else [])
-            await asyncio.gather(*(self.writer.change(one, Book.close_due) for one in waiting), return_exceptions=True)
-            try:
-                await self.refresh()
-                self._is_reachable = True
-            except Unavailable as error:
-                report("cannot read", error)
-                self._is_reachable = False
-            await asyncio.sleep(TICK_SECONDS)
-
-    async def refresh(self) -> None:
-        known = list(self.replicas.values())
-        standings = {standing.id: standing for standing in await self.writer.read(read_standings)}
-        for replica in known:
-            if replica.id in standings:
-                replica.notice(standings.pop(replica.id))
-            else:
-                self._unload(replica)
-        for standing in standings.values():
-            self._load(standing)
-
-    async def replica(self, name: str) -> Replica:
-        if name not in self.replicas:
-            registry.check_name(name)
-            # Another replica may have made it a moment ago.
-            standing = await self._standing_of(name)
-            if standing is not None:
-                await asyncio.shield(self._load(standing))
-        if name not in self.replicas:
-            raise no_such_bandit(name)
-        return self.replicas[name]
-
     async def rank(self, name: str, body: bytes) -> bytes:
-        replica = self.replicas.get(name) or await self.replica(name)
+        replica = await self.replicas.named(name)
         answers = await self.writer.submit(replica.id, intake.take_decisions, [draft(replica.learner, name, body)])
         return bytes(answers[0])
 
     async def rank_many(self, name: str, bodies: list[msgspec.Raw]) -> list[Blob]:
-        replica, drafts = await self.replica(name), []
+        replica, drafts = await self.replicas.named(name), []
         for first in range(0, len(bodies), _DECISIONS_A_STEP):
             drafts += draft_many(replica.learner, name, bodies[first : first + _DECISIONS_A_STEP], first)
             await asyncio.sleep(0)
@@ -111,12 +68,14 @@ class Service:
         return answers
 
     async def reward(self, name: str, rewards: list[Reward]) -> list[Outcome]:
-        replica = self.replicas.get(name) or await self.replica(name)
+        replica = await self.replicas.named(name)
         outcomes: list[Outcome] = await self.writer.submit(replica.id, intake.take_rewards, rewards)
         return outcomes
 
     async def activate(self, name: str, event_id: str) -> Outcome:
-        return await self.writer.change((await self.replica(name)).id, lambda book: intake.activate(book, event_id))
+        return await self.writer.change(
+            (await self.replicas.named(name)).id, lambda book: intake.activate(book, event_id)
+        )
 
     async def configure(self, name: str, body: bytes) -> Status:
         """Create a bandit or change it. A new policy is waited for briefly; after that, `training` tells."""
@@ -125,10 +84,10 @@ class Service:
         changes = {field: getattr(given, field) for field in decode(body, dict[str, msgspec.Raw]) if field != "graph"}
         if "policy" in changes:
             changes["policy"] = as_policy(given.policy).text()
-        if await self._standing_of(name) is None:
+        if await self.replicas.standing_of(name) is None:
             await self._create(name, registry.merged(Settings(), changes), given.graph)
-        await self.refresh()
-        replica = await self.replica(name)
+        await self.replicas.refresh()
+        replica = await self.replicas.named(name)
         standing = replica.standing
         design = Design.of(registry.merged(standing.settings, changes), standing.graph_version)
         if given.graph or not design.inherits_from(replica.learner.progress.design):
@@ -141,39 +100,40 @@ class Service:
         return await self.status(name)
 
     async def status(self, name: str) -> Status:
-        replica = await self.replica(name)
+        replica = await self.replicas.named(name)
         standing = await self.writer.read(read_standing, replica.id)
         await replica.reach(standing.head, _STATUS_WAIT_SECONDS)
         return await self._settled_status(replica, standing)
 
     async def statuses(self) -> list[Status]:
         """As of the last tick, so that they are there when the database is not."""
-        return [await self._settled_status(one, one.standing) for _, one in sorted(self.replicas.items())]
+        return [await self._settled_status(one, one.standing) for _, one in sorted(self.replicas.by_name.items())]
 
     async def store_items(self, name: str, items: Actions) -> Status:
         given = offered(items)
         features = given if isinstance(given, dict) else dict.fromkeys(given)
-        bandit = (await self.replica(name)).learner.bandit
-        bandit.engine.encoder.names.check_fits(await asyncio.to_thread(try_items, bandit, features))
-        return await self._log(name, ItemsStored(features))
+        bandit = (await self.replicas.named(name)).learner.bandit
+        trial = await asyncio.to_thread(try_items, bandit, features)
+        bandit.engine.encoder.names.check_fits(trial.engine.encoder.names)
+        return await self._log(name, ItemsStored(trial.items))
 
     async def remove_items(self, name: str, ids: list[str]) -> Status:
         return await self._log(name, ItemsRemoved(ids))
 
     async def model_file(self, name: str) -> bytes:
         await self.status(name)
-        _, contents = await (await self.replica(name)).frozen()
+        _, contents = await (await self.replicas.named(name)).frozen()
         return await asyncio.to_thread(b"".join, model_parts(contents, PART_BYTES))
 
     async def delete(self, name: str) -> None:
         if name == DEFAULT:
             raise Refusal(409, f"the bandit {DEFAULT!r} cannot be deleted")
-        replica = await self.replica(name)
+        replica = await self.replicas.named(name)
         await self.writer.write(registry.delete, replica.id)
-        self._unload(replica)
+        self.replicas.unload(replica)
 
     async def _log(self, name: str, change: Change) -> Status:
-        replica = await self.replica(name)
+        replica = await self.replicas.named(name)
         await replica.reach(await self.writer.change(replica.id, lambda book: book.append(change)))
         return await self.status(name)
 
@@ -199,9 +159,6 @@ class Service:
                 log_position=progress.position,
             )
 
-    async def _standing_of(self, name: str) -> Standing | None:
-        return next((one for one in await self.writer.read(read_standings) if one.name == name), None)
-
     async def _create(self, name: str, settings: Settings, graph: Any) -> None:
         design = Design.of(settings, 0)
         first = await asyncio.to_thread(lambda: Snapshot(Progress(settings, design), design.build(graph).contents()))
@@ -210,7 +167,7 @@ class Service:
     async def _start_from(self, name: str, path: Path) -> None:
         """Start a bandit from a model file. The same file on a later start changes nothing."""
         registry.check_name(name)
-        trained, standing = Bandit.load(path), await self._standing_of(name)
+        trained, standing = Bandit.load(path), await self.replicas.standing_of(name)
         with path.open("rb") as file:
             origin = hashlib.file_digest(file, "sha256").hexdigest()
         if standing is not None and standing.origin == origin:
@@ -227,26 +184,3 @@ class Service:
         design = Design.of(settings, 0)
         first = Snapshot(Progress(settings, design), revive(trained.contents(), design.floored_policy()).contents())
         await asyncio.to_thread(self.writer.database.write, registry.create, name, settings, None, first, origin)
-
-    def _load(self, standing: Standing) -> asyncio.Task[None]:
-        async def load() -> None:
-            learner = await asyncio.to_thread(rebuild, self.writer.database, standing.id)
-            if standing.name in self.replicas:
-                self._unload(self.replicas[standing.name])
-            self.replicas[standing.name] = Replica(standing, learner, self.writer, self._snapshot_seconds)
-
-        def allow_retry(task: asyncio.Task[None]) -> None:
-            if not task.cancelled() and (error := task.exception()):
-                report(f"cannot load {standing.name}", error)
-                del self._loading[standing.id]
-
-        if standing.id not in self._loading:
-            self._loading[standing.id] = asyncio.create_task(load())
-            self._loading[standing.id].add_done_callback(allow_retry)
-        return self._loading[standing.id]
-
-    def _unload(self, replica: Replica) -> None:
-        replica.stop()
-        self._loading.pop(replica.id, None)
-        if self.replicas.get(replica.name) is replica:
-            del self.replicas[replica.name]
