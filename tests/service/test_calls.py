@@ -182,6 +182,14 @@ def test_a_batch_is_taken_whole_or_not_at_all(bandit):
     assert bandit.reward_many(rewards) == ["accepted", "held"]
 
 
+@pytest.mark.parametrize("faulty", [{"actions": 3}, {"actions": ["a", "a"]}])
+def test_a_batch_names_its_faulty_request(bandit, faulty):
+    requests = [{"actions": ["a", "b"]}] * 130 + [faulty, {"actions": ["a"]}]
+    response = bandit.send("POST", "/rank/batch", json={"requests": requests})
+    assert response.status_code == 400
+    assert response.json()["error"]["message"].startswith("requests[130]: ")
+
+
 def test_stored_items(bandit):
     items = {"a/1": {"size": [1, 0]}, "b": {"size": [0, 1]}}
     assert bandit.call("PUT", "/items", {"items": items})["items"] == 2

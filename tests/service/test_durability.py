@@ -16,7 +16,8 @@ from armwise.service.database import FILE_NAME, Database
 from armwise.service.registry import configure
 from armwise.service.replica import rebuild
 from armwise.service.retention import prune
-from armwise.service.schema import bandits, events, version
+from armwise.service.schema import bandits, events, snapshot_parts, version
+from armwise.storage import model_parts
 from tests.service.crashes import survive_kills
 from tests.service.servers import Server, eventually, weights
 from tests.support import play, visits
@@ -104,6 +105,28 @@ def test_nothing_is_pruned_ahead_of_a_snapshot(tmp_path):
         bandit, kept = database.write(prune_everything)
         assert sorted(kept) == ["after the snapshot", "waiting"]
         assert rebuild(database, bandit).bandit.events == 4
+
+
+def test_only_the_two_newest_snapshots_take_room(bandit, data):
+    def stored_and_newest(connection):
+        standing = next(one for one in read_standings(connection) if one.name == bandit.name)
+        parts = snapshot_parts.select().with_only_columns(snapshot_parts.c.position).distinct()
+        return sorted(connection.scalars(parts.where(snapshot_parts.c.bandit == standing.id))), standing.snapshot
+
+    positions = []
+    with closing(Database(data)) as database:
+        for item in "abc":
+            positions.append(bandit.call("PUT", "/items", {"items": [item]})["log_position"])
+            eventually(lambda: database.read(stored_and_newest)[1] == positions[-1])
+        eventually(lambda: database.read(stored_and_newest)[0] == positions[1:])
+
+
+@pytest.mark.parametrize("part_bytes", [100, 1 << 20])
+def test_a_snapshots_parts_make_up_a_model_file(tmp_path, part_bytes):
+    trained = armwise.Bandit("auto", seed=0)
+    play(trained, visits(20))
+    (tmp_path / "joined").write_bytes(b"".join(model_parts(trained.contents(), part_bytes)))
+    assert weights(armwise.load(tmp_path / "joined")) == weights(trained)
 
 
 def test_starting_from_a_model_file(tmp_path):
