@@ -1,6 +1,7 @@
 """Whole tables and models at once: evaluating, recommending, explaining, reports and the command line."""
 
 import functools
+import os
 import subprocess
 import sys
 
@@ -14,16 +15,26 @@ from benchmarks.saving_cases import model_file
 from benchmarks.table_shapes import MANY_ACTIONS, MANY_FEATURES, MANY_USERS, SHAPES, SMALL, over, vw_pass
 
 
-def evaluate(shape):
-    return functools.partial(armwise.evaluate, simulated_log(shape), "auto", workers=1)
+def evaluate(shape, estimator=None):
+    """All four estimators take two models, where Vowpal Wabbit's one pass gives ips alone."""
+    return functools.partial(armwise.evaluate, simulated_log(shape), "auto", estimator=estimator, workers=1)
 
 
 def _visitors(shape):
     return visits(shape).head(1000 if shape.actions >= 1000 else shape.events)
 
 
-def recommend(shape, explore=False):
-    return functools.partial(trained(shape).recommend, _visitors(shape), explore=explore)
+def recommend(shape, policy="auto", **options):
+    return functools.partial(trained(shape, policy).recommend, _visitors(shape), **options)
+
+
+def mabwiser_predict(shape):
+    """LinUCB's pick for each row, from an array."""
+    from mabwiser.mab import MAB, LearningPolicy
+
+    log, mab = simulated_log(shape), MAB(shape.ids, LearningPolicy.LinUCB(), backend="threading")
+    mab.fit(log["action"].to_numpy().astype(str), log["reward"].to_numpy(), log.select("^f.*$").to_numpy())
+    return functools.partial(mab.predict, _visitors(shape).select("^f.*$").to_numpy())
 
 
 def numpy_recommend(shape):
@@ -52,8 +63,20 @@ def report(result):
     return functools.partial(result.report, FOLDER / "report.html")
 
 
-def html_table(table):
-    return lambda: (FOLDER / "table.html").write_text(table._repr_html_())
+def plotly_report(result):
+    """The same charts, ready made and not validated, without the text and the tables."""
+    from plotly.io import write_html
+
+    charts = [chart for section in result.page().sections for chart in section.charts]
+
+    def write():
+        with (FOLDER / "charts.html").open("w", encoding="utf-8") as file:
+            for chart in charts:
+                write_html(chart, file, include_plotlyjs=chart is charts[0], full_html=False, validate=False)
+            file.flush()
+            os.fsync(file.fileno())
+
+    return write
 
 
 def python(*arguments):
@@ -79,9 +102,15 @@ def command(name, shape):
 def frame_cases():
     scoring = functools.partial(vw_pass, mode="--cb_explore")
     few_events = ("2,000 events, {} actions", 100, lambda size: Shape(2000, size))
-    yield from over([SMALL, few_events, *SHAPES[2:]], "evaluate", evaluate, "VW, its text", scoring)
-    wide = ("1,000 rows, {} actions", *MANY_ACTIONS[1:])
-    yield from over([SMALL, wide, *SHAPES[2:]], "recommend", recommend, "NumPy, linear", numpy_recommend)
+    logs = [SMALL, few_events, *SHAPES[2:]]
+    yield from over(logs, "evaluate", evaluate, "VW, its text (ips only)", scoring)
+    yield from over(logs[:2], "evaluate: ips", functools.partial(evaluate, estimator="ips"), "VW, its text", scoring)
+    tables = [SMALL, ("1,000 rows, {} actions", *MANY_ACTIONS[1:]), *SHAPES[2:]]
+    yield from over(tables, "recommend: auto", recommend, "NumPy, linear (simpler)", numpy_recommend)
+    linear = functools.partial(recommend, policy="linucb")
+    yield from over(tables[:3], "recommend: linucb", linear, "NumPy, linear", numpy_recommend)
+    picked = functools.partial(linear, k=1, explore=True)
+    yield from over(tables[:3], "recommend: linucb's pick", picked, "MABWiser predict", mabwiser_predict)
     drawn = functools.partial(recommend, explore=True)
     yield from over([SMALL], "recommend: explore", drawn, "VW, its text", scoring)
 
@@ -97,8 +126,8 @@ def model_cases():
             shapes,
             f"report: {name}",
             lambda shape, result=result: report(result(shape)),
-            "Polars HTML table (simpler)",
-            lambda shape: html_table(simulated_log(shape)),
+            "Plotly write_html",
+            lambda shape, result=result: plotly_report(result(shape)),
         )
 
 

@@ -45,6 +45,16 @@ def test_a_decision_is_explained_by_its_own_inputs(shop):
     assert explanation.reasons.row(0)[:2] == ("wine", "country=FR")
 
 
+def test_a_linear_model_is_explained_by_its_weights():
+    bandit, generator = armwise.Bandit("linucb(ridge=1e-6)", seed=0), np.random.default_rng(0)
+    for x, y, price, size in generator.normal(size=(40, 4)):
+        bandit.observe("a", 3 * x - y + 2 * price + size / 2, {"x": x, "y": y}, features={"price": price, "size": size})
+    explanation = bandit.explain(bandit.choose({"a": {"price": 2.0, "size": 1.0}}, {"x": 0.5, "y": 2.0}), top=4)
+    assert dict(explanation.features.filter(action="a")["feature", "effect"].rows()) == pytest.approx({"x": 3, "y": -1})
+    added = {"item price": 4, "y": -2, "x": 1.5, "item size": 0.5}
+    assert dict(explanation.reasons["feature", "effect"].rows()) == pytest.approx(added)
+
+
 @pytest.mark.parametrize("policy", EVERY_POLICY)
 def test_every_policy_explains_itself_and_stays_unchanged(policy):
     bandit = make(policy)

@@ -2,7 +2,8 @@
 
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from armwise.data.item_tables import item_features
 from armwise.data.logs.options import LogOptions
 from armwise.data.pools import Pools, read_candidates
 from armwise.data.roles import USUAL_NAMES, find_roles, is_key
-from armwise.data.rows import Rows, find_column, require_columns
+from armwise.data.rows import Rows, plain_name, require_columns
 from armwise.data.tables import Dialect, Table
 from armwise.features.batch import Batch
 from armwise.features.encoder import Encoder
@@ -24,6 +25,7 @@ from armwise.features.keys import ITEM, KIND_BITS, TAG
 from armwise.features.names import MAX_NAMES, Names
 
 OPTIONS = ("user", "candidates", "ignore", "items", "encoding", "decimal", "sheet")
+_VALUE = re.compile(r"(?s)=.*|\[\d+\]$")  # what follows the field in a feature's name
 _FIELD_SHIFT = 43  # the bits of a feature's key above this one name its field
 
 
@@ -46,10 +48,9 @@ class Situations:
         self._roles = find_roles(free, named, self.table.name, first)
         self._keys = [name for name in free if is_key(name) or name == self._roles.get("user")]
         left_out = {*ignored, *self._keys, *self._roles.values()}
-        absent = [field for field in fields if field not in columns]
-        placed = {*left_out, *fields}
-        spellings = {name: find_column(absent, name) for name in columns if name not in placed}
-        self._spellings = {name: field for name, field in spellings.items() if field}
+        absent = _by_plain_name(fields.keys() - set(columns))
+        strangers = _by_plain_name(set(columns) - left_out - fields.keys())
+        self._spellings = {name: absent[plain] for plain, name in strangers.items() if plain in absent}
         nests = {field.partition(".")[0] for field in fields}
         learned = {*fields, *nests, *self._spellings, WHOLE_CONTEXT}
         if has_learned and known.names.table.rows < MAX_NAMES:
@@ -62,11 +63,12 @@ class Situations:
             stored = {str(action): features for action, features in items.items()}
             items = {action: stored.get(str(action)) if own is None else own for action, own in given.items()}
         self._categorical, self._items = known.categorical_names, items
-        if "candidates" not in self._roles and not items:
+        self.lists_candidates = "candidates" in self._roles
+        if not self.lists_candidates and not items:
             raise ValueError(
                 "there is nothing to recommend: train the model, give it items, or add a column 'candidates'"
             )
-        filled = [column.name for column in first if column.null_count() < len(column)]
+        filled = [name for name, empty in zip(columns, first.null_count().row(0), strict=True) if empty < len(first)]
         present = {self._spellings.get(name, name) for name in filled} | {name.partition("=")[0] for name in filled}
         missing = [field for field in fields if not present & {field, field.partition(".")[0], WHOLE_CONTEXT}]
         if missing:
@@ -76,21 +78,23 @@ class Situations:
 
     def batches(self) -> Iterator[tuple[pl.DataFrame, Batch]]:
         """Each batch, after the columns that identify its rows."""
-        whole_ids = bool(self._items) and all(type(action) is int for action in self._items)
-        pools, listed = Pools(self._items, self._categorical, whole_ids=whole_ids), self._roles.get("candidates")
-        of_items, done = Encoder(self._categorical), 0
-        everything = None if listed else Items.of(dict(self._items), of_items)
+        listed, of_items, done = self._roles.get("candidates"), Encoder(self._categorical), 0
+        if listed:
+            whole_ids = bool(self._items) and all(type(action) is int for action in self._items)
+            pools = Pools(self._items, self._categorical, whole_ids=whole_ids)
+        else:
+            everything = Items.of(dict(self._items), of_items)
         for rows in self.table.chunks():
             encoder = Encoder(self._categorical)
             if listed:
                 offers = rows.holding(read_candidates(rows, listed)[0].to_frame())
                 columns = pools.given(offers, listed, encoder)._asdict()
             else:
-                columns = {"items": everything, "pool_spans": np.tile([0, len(self._items)], (len(rows), 1))}
+                columns = {"items": everything}
                 encoder.names.merge(of_items.names)
             if user := self._roles.get("user"):
                 columns["users"] = encode_ids(read_ids(rows, user))
-            renamed = rows.holding(rows.frame.rename(self._spellings, strict=False))
+            renamed = rows.holding(rows.frame.rename(self._spellings, strict=False)) if self._spellings else rows
             contexts = self._context.encode(rows.holding(self._context.typed(renamed)), encoder)
             yield self._identities(rows, done), Batch(len(rows), names=encoder.names, **columns, **contexts._asdict())
             done += len(rows)
@@ -100,11 +104,18 @@ class Situations:
         return pl.DataFrame([numbers, *(rows.column(name) for name in self._keys if name)])
 
 
+def _by_plain_name(names: Iterable[str]) -> dict[str, str]:
+    """Without the names that differ from another only in letter case or punctuation."""
+    plain = {name: plain_name(name) for name in names}
+    counts = Counter(plain.values())
+    return {spelling: name for name, spelling in plain.items() if counts[spelling] == 1}
+
+
 def _context_fields(names: Names) -> dict[str, bool]:
     """The context's fields that a model has learned, and whether each holds categories."""
     keys = names.table.keys[: names.table.rows]
     keys = keys[keys & ITEM == 0]
     firsts = np.sort(np.unique(keys >> _FIELD_SHIFT, return_index=True)[1])
     named = ((names.name(key), key & KIND_BITS == TAG) for key in keys[firsts].tolist())
-    fields = {re.sub(r"(?s)=.*|\[\d+\]$", "", name): is_tag for name, is_tag in named if "=" in name or not is_tag}
+    fields = {_VALUE.sub("", name): is_tag for name, is_tag in named if "=" in name or not is_tag}
     return {field: is_tag for field, is_tag in fields.items() if field}

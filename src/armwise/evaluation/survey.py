@@ -61,7 +61,8 @@ class Survey:
         meet may go missing from its lessons. Weights keep that out of the estimate.
         """
         mass = self.favours / _FAVOURS
-        missing = np.maximum(1 - _FAVOURS / _FAVOURS[:, None], 0) @ mass
+        rarer_mass, rarer_events = (column[::-1].cumsum()[::-1] for column in (mass, self.favours))
+        missing = rarer_mass - rarer_events / _FAVOURS
         return float(_FAVOURS[np.argmax(missing <= _DISTORTION * mass.sum())])
 
     @property
@@ -94,9 +95,8 @@ class Survey:
         self.stood_for += float(counts.sum())
         self.least, self.most = min(self.least, float(rewards.min())), max(self.most, float(rewards.max()))
         self.has_clicks &= bool(((rewards == 0) | (rewards == 1)).all())
-        self.shown.update(
-            batch.items.rows[np.flatnonzero(np.bincount(batch.pool_rows[starts + batch.shown])), KEY].tolist()
-        )
+        shown_rows = np.flatnonzero(np.bincount(batch.pool_rows[starts + batch.shown]))
+        self.shown.update(batch.items.rows[shown_rows, KEY].tolist())
         if not self.has_many_users:
             self.users.update(np.unique(batch.users[batch.users != NOBODY])[:FEWEST_USERS].tolist())
         if len(batch.due):

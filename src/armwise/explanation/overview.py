@@ -1,21 +1,25 @@
 """Tables about a whole model: its actions, the features that move them, and an ensemble's members."""
 
+import functools
 from contextlib import ExitStack
 
 import numpy as np
 import polars as pl
 
+from armwise.compiled.arrays import Floats, Floats2
 from armwise.engine.catalog import Catalog
 from armwise.engine.core import Engine
 from armwise.engine.ledger import EARNED, SHOWN, SQUARED
-from armwise.explanation.probe import Probe, valued
+from armwise.engine.probe import expected_rewards, one_feature_each
+from armwise.explanation.imagined import PROBED_FEATURES, imagined_items
+from armwise.features.batch import spans_of
 from armwise.features.encoder import Encoder
+from armwise.features.items import Items
 from armwise.features.keys import ITEM, key_of
 from armwise.models.preference_filter import PreferenceFilter
 from armwise.policies import Policy
 
 EXPLAINED_ACTIONS = 100  # the most shown ones
-_PROBED_FEATURES = 2_000  # of the context, and as many of the items
 _Z = 1.959964
 _EFFECTS = {"action": pl.String, "feature": pl.String, "effect": pl.Float64, "change": pl.String}
 
@@ -46,37 +50,54 @@ def action_table(engine: Engine) -> pl.DataFrame:
 
 def feature_table(engine: Engine, catalog: Catalog, actions: list[str], user: int, top: int) -> pl.DataFrame:
     """How much each feature alone moves an action's expected reward. Item features have no action."""
-    names, probe, rows = engine.encoder.names, Probe(engine), []
     if not actions or engine.runs_python:
         return pl.DataFrame(schema=_EFFECTS)
+    names, rows = engine.encoder.names, []
     known = names.table.keys[: names.table.rows]
     spans: dict[int, tuple[float, float]] = {}
     with ExitStack() as stack:
         for model in engine.models:
             stack.enter_context(model.additive())
             known = model.strongest_first(known)
-        context_keys, item_keys = (known[known & ITEM == side][:_PROBED_FEATURES].tolist() for side in (0, ITEM))
+        context_keys, item_keys = (known[known & ITEM == side][:PROBED_FEATURES].tolist() for side in (0, ITEM))
         for model in engine.models:
             spans |= model.typical_spans(context_keys + item_keys)
         ends = {key: spans.get(key, (0.0, 1.0)) for key in context_keys + item_keys}
-        encoder = Encoder(engine.encoder.categorical_names)
-        probe.offer([(key_of(action), valued(catalog.features_of(action), encoder)) for action in actions])
-        by_context = [
-            probe.expect({key: ends[key][1]}, user) - probe.expect({key: ends[key][0]}, user) for key in context_keys
-        ]
-        by_item = []
-        for key in item_keys:
-            probe.offer([(key_of(f"\0unseen item {end}"), {key: end}) for end in ends[key]])
-            by_item.append(np.diff(probe.expect({}, user))[0])
-    effects = np.reshape(by_context, (len(context_keys), len(actions))).T
-    listed = [(action, context_keys, row) for action, row in zip(actions, effects, strict=True)]
-    for action, keys, row in [*listed, (None, item_keys, np.array(by_item))]:
-        for at in np.argsort(-np.abs(row), kind="stable")[:top]:
-            low, high = ends[keys[at]]
-            change = f"{low:.4g} to {high:.4g}" if keys[at] in spans else "present, or 1 more"
-            if row[at] != 0:
-                rows.append((action, names.name(keys[at]), float(row[at]), change))
-    return pl.DataFrame(rows, schema=_EFFECTS, orient="row")
+        stored = {action: catalog.features_of(action) for action in actions}
+        items = Items.of(stored, Encoder(engine.encoder.categorical_names))
+        by_context = _context_effects(engine, items, {key: ends[key] for key in context_keys}, user)
+        by_item = _item_effects(engine, {key: ends[key] for key in item_keys}, user)
+
+    @functools.cache
+    def described(key: int) -> tuple[str, str]:
+        return names.name(key), "{:.4g} to {:.4g}".format(*spans[key]) if key in spans else "present, or 1 more"
+
+    for owners, keys, effects in ((actions, context_keys, by_context.T), ([None], item_keys, by_item[None])):
+        strongest = np.argsort(-np.abs(effects), kind="stable")[:, :top]
+        sizes = np.take_along_axis(effects, strongest, 1).tolist()
+        for owner, places, row in zip(owners, strongest.tolist(), sizes, strict=True):
+            rows += [(owner, *described(keys[at]), size) for at, size in zip(places, row, strict=True) if size]
+    columns = dict(zip(("action", "feature", "change", "effect"), zip(*rows, strict=True), strict=False))
+    return pl.DataFrame({name: columns.get(name, ()) for name in _EFFECTS}, _EFFECTS)
+
+
+def _context_effects(engine: Engine, items: Items, ends: dict[int, tuple[float, float]], user: int) -> Floats2:
+    """By feature and action: the rise in expected reward from the feature's low end to its high one."""
+    if not ends:
+        return np.zeros((0, items.count - 1))
+    contexts = one_feature_each(np.repeat(list(ends), 2), np.ravel(list(ends.values())))
+    expected = expected_rewards(engine, items, 2 * len(ends), users=np.full(2 * len(ends), user), **contexts)
+    return expected[1::2] - expected[::2]
+
+
+def _item_effects(engine: Engine, ends: dict[int, tuple[float, float]], user: int) -> Floats:
+    """The same by feature, between two unseen items that have no other."""
+    if not ends:
+        return np.zeros(0)
+    unseen = key_of("\0unseen, low"), key_of("\0unseen, high")
+    items = imagined_items((unseen[side], key, pair[side]) for key, pair in ends.items() for side in (0, 1))
+    pairs = spans_of(2 * np.arange(len(ends) + 1))
+    return np.diff(expected_rewards(engine, items, len(ends), users=np.full(len(ends), user), pool_spans=pairs))[:, 0]
 
 
 def member_table(engine: Engine, policy: Policy) -> pl.DataFrame | None:

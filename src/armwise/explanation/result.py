@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from armwise.decision import Decision
@@ -50,22 +51,14 @@ class Explanation:
         if self.candidates is not None and self.reasons is not None:
             candidates = _formatted(self.candidates.head(rows), expected=".4g", probability=".2%")
             about = "Candidates as ranked, and what each input adds to the leaders' expected rewards."
-            sections.append(
-                Section(
-                    "The decision",
-                    about,
-                    [candidates.join(_moves(self.reasons), "action", "left", maintain_order="left")],
-                )
-            )
+            sections.append(Section("The decision", about, [_with_moves(candidates, self.reasons)]))
         actions = self.actions.head(rows)
-        table = _formatted(actions, shown=",", expected=".4g", low=".4g", high=".4g")
-        table = table.join(_moves(self.features), "action", "left", maintain_order="left")
+        table = _with_moves(_formatted(actions, shown=",", expected=".4g", low=".4g", high=".4g"), self.features)
         about = "The reward to expect where an action is shown, with its 95% interval."
         cut = f" The {rows} most shown of {self.actions.height:,}." if self.actions.height > rows else ""
         ranges = [Range(action, *figures) for action, _, *figures in actions.iter_rows()]
-        mean = float((self.actions["shown"] * self.actions["expected"]).sum()) / max(
-            int(self.actions["shown"].sum()), 1
-        )
+        shown = self.actions["shown"].to_numpy()
+        mean = float(np.average(self.actions["expected"].to_numpy(), weights=shown)) if ranges else 0.0
         charts = [range_chart(ranges, "expected reward", ("all actions", mean))] if ranges else []
         sections.append(Section("Actions", about + cut, [table], charts))
         of_items = self.features.filter(pl.col("action").is_null()).drop("action")
@@ -79,9 +72,12 @@ class Explanation:
             sections.append(_filter_section(self.filter))
         return sections
 
+    def page(self) -> Page:
+        return Page(self.title, self.verdict, [], self.sections(EXPLAINED_ACTIONS))
+
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write a self-contained HTML report."""
-        Page(self.title, self.verdict, [], self.sections(EXPLAINED_ACTIONS)).save(path)
+        self.page().save(path)
 
     def __repr__(self) -> str:
         tables = [f"{section.title}\n{as_text(section.tables[0])}" for section in self.sections()]
@@ -119,25 +115,27 @@ def _headline(actions: pl.DataFrame) -> str:
 
 
 def _formatted(table: pl.DataFrame, **forms: str) -> pl.DataFrame:
-    columns = [
-        pl.Series(name, [format(value, form) for value in table[name]], pl.String) for name, form in forms.items()
-    ]
-    return table.with_columns(columns).rename(lambda name: name.replace("_", " "))
+    columns = table.to_dict(as_series=False)
+    columns |= {name: [format(value, form) for value in columns[name]] for name, form in forms.items()}
+    return pl.DataFrame({name.replace("_", " "): pl.Series(cells, dtype=pl.String) for name, cells in columns.items()})
 
 
-def _moves(effects: pl.DataFrame) -> pl.DataFrame:
-    spelled = pl.concat_str("feature", "effect", separator=" ").str.join(", ").alias("moved most by")
-    return _formatted(effects, effect="+.2g").group_by("action").agg(spelled)
+def _with_moves(table: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame:
+    moves: dict[str, list[str]] = {}
+    for action, feature, effect, *_ in effects.iter_rows():
+        moves.setdefault(action, []).append(f"{feature} {effect:+.2g}")
+    cells = [", ".join(moves.get(action, ())) or None for action in table["action"]]
+    return table.hstack([pl.Series("moved most by", cells, pl.String)])
 
 
 def _filter_section(preferences: pl.DataFrame) -> Section:
-    labels, weights = [plain(label) for label in preferences["feature"]], preferences["weights"].to_list()
+    labels, weights = [plain(label) for label in preferences["feature"]], np.array(preferences["weights"].to_list())
     places = list(range(len(labels)))
     heat = {"type": "heatmap", "z": weights, "zmid": 1, "colorscale": "RdBu"}
     ticks = {"tickvals": places, "ticktext": labels} if len(labels) <= 40 else {}
     picture = chart([heat], "feature", "feature", xaxis=ticks, yaxis=ticks | {"autorange": "reversed"}, height=640)
-    cells = [(abs(weight - 1), row, column) for row in places for column, weight in enumerate(weights[row])]
-    names = preferences["feature"]
-    rows = [(names[row], names[column], f"{weights[row][column]:.4f}") for _, row, column in sorted(cells)[:-6:-1]]
+    furthest = np.unravel_index(np.argsort(-np.abs(weights - 1), axis=None)[:5], weights.shape)
+    names = preferences["feature"].to_list()
+    rows = [(names[row], names[column], f"{weights[row, column]:.4f}") for row, column in zip(*furthest, strict=True)]
     table = pl.DataFrame(rows, schema=["feature", "with feature", "weight"], orient="row")
     return Section("Preference filter", "Weights start at 1; these have moved furthest.", [table], [picture])

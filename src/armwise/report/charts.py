@@ -75,24 +75,22 @@ def line_chart(lines: Sequence[Line], x_title: str, y_title: str, **layout: Any)
 
 def range_chart(ranges: Sequence[Range], x_title: str, mark: tuple[str, float]) -> Chart:
     """Estimates with their intervals, one below the other, and a labelled line to compare them with."""
-    traces = [
-        {
-            "type": "scatter",
-            "mode": "markers",
-            "name": plain(row.label),
-            "x": [row.value],
-            "y": [index],
-            "marker": {"color": COLOURS[index % len(COLOURS)], "size": 10},
-            "error_x": {"array": [row.high - row.value], "arrayminus": [row.value - row.low], "thickness": 2},
-            "hoverinfo": "x+name",
-        }
-        for index, row in enumerate(ranges)
-    ]
+    values, lows, highs = np.reshape([row[1:] for row in ranges], (-1, 3)).T
+    trace = {
+        "type": "scatter",
+        "mode": "markers",
+        "text": [plain(row.label) for row in ranges],
+        "x": values,
+        "y": np.arange(len(ranges)),
+        "marker": {"color": [COLOURS[index % len(COLOURS)] for index in range(len(ranges))], "size": 10},
+        "error_x": {"array": highs - values, "arrayminus": values - lows, "thickness": 2, "color": "#8c959f"},
+        "hoverinfo": "x+text",
+    }
     label, at = mark
     line = {"type": "line", "x0": at, "x1": at, "y0": 0, "y1": 1, "yref": "paper", "line": {"dash": "dot", "width": 1}}
     names = [plain(row.label if len(row.label) <= 40 else row.label[:39] + "…") for row in ranges]
     return chart(
-        traces,
+        [trace],
         x_title,
         "",
         yaxis={"tickvals": list(range(len(ranges))), "ticktext": names, "range": [len(ranges) - 0.5, -0.5]},

@@ -44,7 +44,7 @@ class Page:
 
 def text_columns(table: pl.DataFrame) -> list[bool]:
     """Which columns to align left: the first, and those that hold more words than figures."""
-    columns = [[str(cell) for cell in column.drop_nulls() if cell != "–"] for column in table.head(50)]
+    columns = [[str(cell) for cell in column[:50].to_list() if cell not in (None, "–")] for column in table]
     figures = [sum(bool(_FIGURE.match(cell)) for cell in cells) for cells in columns]
     return [index == 0 or 2 * figures[index] < len(cells) for index, cells in enumerate(columns)]
 
