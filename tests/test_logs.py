@@ -93,6 +93,16 @@ def test_ids_that_pandas_wrote_as_floats(write):
     assert column(read(write("action,reward,user\n1,0,7.0\n1,0,\n")), "users") == [key_of(7), NOBODY]
 
 
+def test_a_word_for_nothing_among_json_numbers(write):
+    lines = [json.dumps({"action": "a", "reward": 0, "age": age}) for age in ("n/a", 31)]
+    assert column(read(write("\n".join(lines), "log.jsonl")), "context") == [{}, {"age": 31}]
+
+
+def test_an_id_too_long_for_any_integer_type(write):
+    path = write(json.dumps({"action": "a", "reward": 0, "user": 10**40}), "log.jsonl")
+    assert column(read(path), "users") == [key_of(10**40)]
+
+
 def test_lists_that_pandas_wrote(write):
     log = read(write("""action,reward,tags\na,0,"['x', 'y']"\na,0,[]\n"""))
     assert column(log, "context") == [{"tags=x": 1, "tags=y": 1}, {}]
@@ -303,7 +313,7 @@ def test_cb_adf_events_survive_the_cuts_between_blocks(write, monkeypatch):
 
 def test_dsjson(write):
     context = {"geo": {"city": "Oslo", "_ip": "x"}, "_multi": [{"_tag": "a"}, {"_tag": "b"}]}
-    event = {"_label_cost": -2, "_label_probability": 0.8, "_labelIndex": 1, "c": context, "pdrop": 0.75}
+    event = {"_label_cost": -2, "_label_probability": 0.8, "_labelIndex": 1.0, "c": context, "pdrop": 0.75}
     log = read(write("\n".join(map(json.dumps, [event | {"_skipLearn": True}, event])), "log.json"))
     (found,) = events(log)
     assert [found[name] for name in ("action", "rewards", "weights", "context")] == ["b", 2, 4, {"geo.city=Oslo": 1}]

@@ -85,6 +85,7 @@ def test_another_encoding_is_asked_for_by_name(tmp_path, encoding):
         ("t.csv", b"a,b\nx,1,5\ny,2,5\n", "line 2: 3 cells"),
         ("t.csv.gz", gzip.compress(b"a,b\n1,2\n")[:-9], "not a whole gzip"),
         ("t.jsonl", b'{"a": 1}\n\n{"a": \n', "line 3"),
+        ("t.jsonl", b'{"a": 1}\n{"a": NaN}\n', "line 2: JSON has no NaN"),
         ("t.parquet", b"a,b\n", "cannot be read as Parquet"),
         ("t.xlsx", b"a,b\n", "cannot be read as a workbook"),
     ],

@@ -10,7 +10,7 @@ from armwise.compiled.arrays import Floats
 from armwise.data.rows import Rows
 from armwise.features.encoder import LARGEST_NUMBER
 
-_MISSING = ["na", "n/a", "#n/a", "nan", "null", "none", "nil", "?", "-", "–", "—", "\\n", "<na>", ""]
+MISSING = ["na", "n/a", "#n/a", "nan", "null", "none", "nil", "?", "-", "–", "—", "\\n", "<na>", ""]
 _TRUTHS = dict.fromkeys(["true", "wahr", "vrai", "verdadero"], "1") | dict.fromkeys(
     ["false", "falsch", "faux", "falso"], "0"
 )
@@ -125,7 +125,7 @@ def _are_finite(numbers: pl.Series) -> bool:
 
 
 def _may_be_number(cell: str | None) -> bool:
-    return not cell or cell.lower() in _MISSING or bool(re.match(NUMBER_LIKE, cell))
+    return not cell or cell.lower() in MISSING or bool(re.match(NUMBER_LIKE, cell))
 
 
 def _plain_text(columns: list[pl.Series], decimal: str | None, known: Container[str]) -> dict[str, pl.Series]:
@@ -136,7 +136,7 @@ def _plain_text(columns: list[pl.Series], decimal: str | None, known: Container[
     is_finite = np.abs(numbers) <= LARGEST_NUMBER
     gaps, is_new = np.flatnonzero(~is_finite), np.array([name not in known for name in names])
     is_plain = ~is_new | is_finite.any(axis=1)
-    is_plain[gaps[~cells.gather(gaps).str.to_lowercase().is_in(_MISSING).fill_null(True).to_numpy()] // height] = False
+    is_plain[gaps[~cells.gather(gaps).str.to_lowercase().is_in(MISSING).fill_null(True).to_numpy()] // height] = False
     if is_new.any():
         whole = np.flatnonzero((numbers == np.floor(numbers)) & is_new[:, None])
         is_plain[whole[cells.gather(whole).str.contains(_CODE).to_numpy()] // height] = False
@@ -151,7 +151,7 @@ def _bare(cells: pl.Series, *, answers: bool) -> pl.Series:
     bare = text.replace(words).str.replace(r"^\((.*)\)$", "-$1").str.replace("−", "-", literal=True)
     bare = bare.str.replace(r"^([+-]?)\s*[$€£¥]\s*", "$1").str.replace(r"\s*[$€£¥%]$", "")
     lowered = cells.str.strip_chars().str.to_lowercase().to_frame("text")
-    return lowered.select(pl.when(~text.is_in(_MISSING)).then(bare)).to_series()
+    return lowered.select(pl.when(~text.is_in(MISSING)).then(bare)).to_series()
 
 
 def _spelled(rows: Rows, cells: pl.Series, mend: str, answers: bool) -> pl.Series:

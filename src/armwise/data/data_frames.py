@@ -7,6 +7,8 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from armwise.data.cells import MISSING
+
 
 def is_frame(table: Any) -> bool:
     pandas = sys.modules.get("pandas")
@@ -37,11 +39,20 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
 
 
 def series_of(name: str, values: list[Any]) -> pl.Series:
-    """A column of Python values. Lists and dicts become JSON text, which needs no common shape."""
+    """A column of Python values. Lists and dicts become JSON text, which needs no common shape.
+
+    Among numbers, words such as `n/a` are missing values.
+    """
     kinds = set(map(type, values)) - {type(None)}
     if kinds & {dict, list, tuple, set, np.ndarray}:
         encode = msgspec.json.Encoder(enc_hook=lambda value: getattr(value, "tolist", value.__str__)()).encode
         values = [value if value is None or type(value) is str else encode(value).decode() for value in values]
     elif str in kinds and len(kinds) > 1:
+        words = {value for value in values if type(value) is str}
+        if all(word.lower() in MISSING for word in words):
+            return series_of(name, [None if value in words else value for value in values])
         values = [value if value is None else str(value) for value in values]
-    return pl.Series(name, values, pl.Float64 if kinds == {int, float} else None, strict=False)
+    column = pl.Series(name, values, pl.Float64 if kinds == {int, float} else None, strict=False)
+    if kinds == {int} and column.has_nulls() and column.null_count() > values.count(None):
+        return pl.Series(name, [value if value is None else str(value) for value in values])  # too long for Polars
+    return column

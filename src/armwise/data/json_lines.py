@@ -1,6 +1,7 @@
 """JSON Lines: one object a line."""
 
 import itertools
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -27,10 +28,17 @@ def decoded(block: Block, path: Path, decode: Callable[[bytes], Record]) -> tupl
     try:
         records.extend(map(decode, itertools.compress(lines, is_filled.tolist())))
     except (msgspec.DecodeError, RecursionError) as error:
-        is_inner = isinstance(error, msgspec.ValidationError) and " at `$" in str(error)
-        complaint = error if is_inner else f"each line must be one JSON object ({error})"
-        raise ValueError(f"{path}, line {numbers[len(records)]}: {complaint}") from None
+        line = numbers[len(records)]
+        raise ValueError(f"{path}, line {line}: {_complaint(error, lines[line - block.first_line])}") from None
     return records, numbers
+
+
+def _complaint(error: Exception, line: bytes) -> str:
+    if " at `$" in str(error):
+        return str(error)
+    if re.search(rb"[:,\[]\s*-?(NaN|Infinity)\s*[,}\]]", line):
+        return "JSON has no NaN or Infinity: write null for a missing number"
+    return f"each line must be one JSON object ({error})"
 
 
 def read_json_lines(path: Path, encoding: str | None, progress: Progress) -> Iterator[Rows]:

@@ -15,6 +15,7 @@ from armwise.features.encoder import Features, append
 from armwise.features.event import Event
 from armwise.features.items import IS_DENSE, START, STOP, copy_features, has_features
 from armwise.features.keys import KIND_BITS, TAG, field_of, pair_key
+from armwise.features.places import find_after
 
 MAX_VALUES_PER_FIELD = 500
 INTERCEPT = 2
@@ -119,12 +120,17 @@ def _walk(columns: Columns, event: Event, candidate: int, enrolling: bool) -> in
         append(item, INTERCEPT, 1.0)
         if columns.intercept:
             unknown += _place(columns, INTERCEPT, 0, 1.0, 1.0, candidate, enrolling, True)
+    keys, values, matrix, table, crossed = context.keys, context.values, columns.matrix, columns.table, columns.crossed
     for entry in range(item.count):
+        own_key, own, column = item.keys[entry], item.values[entry], -1
         for other in range(context.count):
-            left, right = (item.keys[entry], context.keys[other]) if columns.crossed else (context.keys[other], 0)
-            unknown += _place(
-                columns, left, right, item.values[entry], context.values[other], candidate, enrolling, by_id
-            )
+            left, right = (own_key, keys[other]) if crossed else (keys[other], 0)
+            # Nearly every entry has its column already, and takes this short way.
+            column = -1 if enrolling else find_after(table, pair_key(left, right) if crossed else left, column)
+            if column >= 0:
+                matrix[candidate, column] += own * values[other]
+            else:
+                unknown += _place(columns, left, right, own, values[other], candidate, enrolling, by_id)
     return unknown
 
 

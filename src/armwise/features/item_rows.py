@@ -46,4 +46,4 @@ def _numbers(columns: list[pl.Series]) -> Iterator[bytes]:
     rows = np.tile(np.frombuffer(b"".join(entries), np.uint8), (len(columns[0]), 1))
     for column, end in zip(columns, itertools.accumulate(map(len, entries)), strict=True):
         rows[:, end - 8 : end].view(">f8")[:, 0] = column.to_numpy()
-    return iter(rows.view(f"V{rows.shape[1]}").ravel().tolist())
+    yield from rows.view(f"V{rows.shape[1]}").ravel().tolist()

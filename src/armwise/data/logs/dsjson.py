@@ -43,7 +43,7 @@ def looks_like_dsjson(lines: Sequence[str]) -> bool:
 
 class DsjsonTable(Table):
     def _read(self, path: Path) -> Iterator[Rows]:
-        counts, firsts, decode = Counter[str](), dict[str, int](), msgspec.json.Decoder(_Event).decode
+        counts, firsts, decode = Counter[str](), dict[str, int](), msgspec.json.Decoder(_Event, strict=False).decode
         for block in read_blocks(path, self.dialect.encoding, progress=self.progress):
             (events, numbers), rows, lines = decoded(block, path, decode), [], []
             # Most events repeat an earlier one's actions, if not all of them in the same order.
