@@ -172,6 +172,7 @@ def test_policy_text_reads_back(text):
         ("linucb(ridge=0)", "ridge must be above 0"),
         ("linucb(scope=shop)", "one of action, user"),
         ("linucb(alpha=high)", "finite number"),
+        (f"linucb(alpha={10**400})", "finite number"),
         ("linucb(alpha=__import__('os').getpid())", "cannot read"),
         ("linucb(", "cannot read"),
         ("fixed", "needs action"),
@@ -179,7 +180,7 @@ def test_policy_text_reads_back(text):
         ("linucb(scope=cluster)", "graph="),
         ("(" * 5000, "limited"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_bad_policy_text(text, complaint):
     with pytest.raises(ValueError, match=complaint):

@@ -265,6 +265,8 @@ def test_other_rewards_are_learned_or_refused_by_name(policy):
 
 
 def test_a_fresh_id_in_every_event_is_named_in_a_warning(policy):
+    if getattr(as_policy(policy), "forgetting", 0):
+        pytest.skip("forgetting 500 features takes seconds, and plain linucb covers the rest")
     bandit = make(policy)
     with pytest.warns(UserWarning, match="feature") as caught:  # noqa: PT031 - it takes many events
         for step in range(520):

@@ -158,7 +158,7 @@ class Bandit:
         elif len(decision.actions) > 1:
             raise ValueError("a slate's reward must say which action earned it, as in {action: 1.0}; {} for none")
         else:
-            rewards = [self.checked_reward(reward)]
+            rewards = [reward if type(reward) is float and reward in (0.0, 1.0) else self.checked_reward(reward)]
         with self._lock:
             if decision._pupil == self._identity:
                 raise _learned_twice(decision)

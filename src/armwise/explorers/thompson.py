@@ -3,24 +3,29 @@
 import math
 
 import numpy as np
-from numba.extending import get_cython_function_address
 
 from armwise.compiled.arrays import Floats, Floats2, Ints
 from armwise.compiled.calls import call_c
 from armwise.compiled.dice import Dice, beta, normal, scramble, uniform
 from armwise.compiled.kernel import address_of, allocating_kernel, inline, kernel
 from armwise.explorers.base import Explorer, favour_best
+from armwise.explorers.distributions import (
+    SMALLEST,
+    TAIL,
+    normal_deviate,
+    normal_log_cdf,
+    rough_cdf,
+    scipy_address,
+    tail_bound,
+)
 
 _DRAWN_IN_FULL = 64  # candidates; the best of these is seldom beaten
 _SELDOM = 0.1
 _STEP = 1 / 48  # the most probability that one slice of the integral may hold
 _DEEPEST_SPLIT = 48
-_TAIL = 8.0  # standard deviations
-_SMALLEST = 1e-300
+_NEARLY_NORMAL = 25.0  # clicks and misses; SciPy's exact CDF takes ever longer as they grow
 _LEAST_CHANCE = 1e-12
 _CENTER, _SPREAD, _SIZE = range(3)  # of a group of candidates with one posterior
-_PER_DEVIATION = 128  # entries in the table of the normal's log CDF, which is then good to 1e-5
-_LOG_CDF = np.log([0.5 * math.erfc(-z * math.sqrt(0.5)) for z in np.arange(-_TAIL, _TAIL + 0.1, 1 / _PER_DEVIATION)])
 _NODES = np.linspace(3.75, -3.75, 24)  # a candidate's own draw, in deviations, from the luckiest down
 _MASSES = np.exp(-0.5 * _NODES**2) / np.exp(-0.5 * _NODES**2).sum()
 
@@ -38,31 +43,7 @@ class Thompson(Explorer):
     @classmethod
     def beta(cls) -> "Thompson":
         """Scores are beta: the centre is the mean, the spread the sum of both shapes."""
-        return cls(_weigh, _sample, beta_cdf_at=_special("betainc"), beta_quantile_at=_special("betaincinv"))
-
-
-def _special(function: str) -> int:
-    from scipy.special import cython_special
-
-    # SciPy exports a function once for each float type; the capsule's label gives the signature.
-    exported = cython_special.__pyx_capi__
-    name = next(name for name in exported if name.endswith(function) and "double (" in repr(exported[name]))
-    return int(get_cython_function_address(cython_special.__name__, name))
-
-
-@inline
-def tail_bound(is_beta: bool, mean: float, width: float, bar: float) -> float:
-    """At least the chance of a score above `bar`, by Chernoff's bound; for a beta with shapes of at least 1, by
-    Bernstein's, or by its density being at most their sum."""
-    gap, scatter, cap = max(bar - mean, 0.0), 2.0 * width * width, 1.0
-    if is_beta:
-        scatter = (2.0 * mean * (1.0 - mean) + 4 / 3 * max(1.0 - 2.0 * mean, 0.0) * gap) / (width + 1.0)
-        cap = width * (1.0 - bar)
-    # 1/(1 + t/8)⁸ is at least exp(−t).
-    root = scatter / (scatter + 0.125 * gap * gap + _SMALLEST)
-    root *= root
-    root *= root
-    return min(root * root if gap > 0.0 else 1.0, cap)
+        return cls(_weigh, _sample, beta_cdf_at=scipy_address("betainc"), beta_quantile_at=scipy_address("betaincinv"))
 
 
 @kernel
@@ -106,14 +87,6 @@ def _sample(explorer: Thompson, center: Floats, spread: Floats, dice: Dice, meri
     return winner
 
 
-@inline
-def _rough_cdf(z: float) -> float:
-    """The normal CDF within 2.5e-4 (Abramowitz and Stegun 26.2.18), in a form that vectorises."""
-    x = min(abs(z), 20.0)
-    base = 1.0 + x * (0.196854 + x * (0.115194 + x * (0.000344 + x * 0.019527)))
-    return 0.5 + math.copysign(0.5 - 0.5 / (base * base * base * base), z)
-
-
 @kernel
 def _estimate(explorer: Thompson, center: Floats, spread: Floats, candidate: int, scratch: Floats) -> float:
     """Average, over a grid of the candidate's own draws, the chance that all others fall below."""
@@ -124,7 +97,7 @@ def _estimate(explorer: Thompson, center: Floats, spread: Floats, candidate: int
     for node in range(len(_NODES)):
         score, ahead = center[candidate] + _NODES[node] * explorer.scale * spread[candidate], 2.0
         for other in range(len(center)):
-            ahead *= _rough_cdf((score - center[other]) * scratch[other])
+            ahead *= rough_cdf((score - center[other]) * scratch[other])
         chance += _MASSES[node] * ahead
         if ahead < 1e-4:
             break
@@ -138,28 +111,20 @@ def _deviation(explorer: Thompson, center: float, spread: float) -> float:
     return explorer.scale * spread
 
 
-@inline
-def _normal_log_cdf(z: float) -> float:
-    if z < -_TAIL:
-        return float(max(_LOG_CDF[0] - 0.5 * (z * z - _TAIL * _TAIL), math.log(_SMALLEST)))
-    if not z < _TAIL:
-        return 0.0
-    place = (z + _TAIL) * _PER_DEVIATION
-    entry = int(place)
-    return float(_LOG_CDF[entry] + (place - entry) * (_LOG_CDF[entry + 1] - _LOG_CDF[entry]))
-
-
 @kernel
 def _log_cdfs(explorer: Thompson, groups: Floats2, score: float, out: Floats) -> float:
     """Write each group's log chance of falling below a score; returns the chance that all do."""
     total = 0.0
     for group in range(len(groups)):
         mean, width = groups[group, _CENTER], groups[group, _SPREAD]
-        if explorer.beta_cdf_at:
-            below = call_c(explorer.beta_cdf_at, (mean * width, (1.0 - mean) * width, min(max(score, 0.0), 1.0), 0))
-            each = 0.0 if below == 1.0 else math.log(max(below, _SMALLEST))
+        clicks, misses = mean * width, (1.0 - mean) * width
+        if not explorer.beta_cdf_at:
+            each = normal_log_cdf((score - mean) / max(explorer.scale * width, SMALLEST))
+        elif min(clicks, misses) >= _NEARLY_NORMAL and 0.0 < score < 1.0:
+            each = normal_log_cdf(normal_deviate(clicks, misses, score))
         else:
-            each = _normal_log_cdf((score - mean) / max(explorer.scale * width, _SMALLEST))
+            below = call_c(explorer.beta_cdf_at, (clicks, misses, min(max(score, 0.0), 1.0), 0))
+            each = 0.0 if below == 1.0 else math.log(max(below, SMALLEST))
         out[group] = each * groups[group, _SIZE]
         total += out[group]
     return math.exp(total)
@@ -196,7 +161,7 @@ def _weigh(explorer: Thompson, center: Floats, spread: Floats, turn: int, merits
     count, low, high, widest = len(center), -math.inf, -math.inf, 0.0
     for candidate in range(count):
         merits[candidate] = center[candidate]
-        reach = _TAIL * _deviation(explorer, center[candidate], spread[candidate])
+        reach = TAIL * _deviation(explorer, center[candidate], spread[candidate])
         low, high = max(low, center[candidate] - reach), max(high, center[candidate] + 2.0 * reach)
         widest = max(widest, reach)
     if not high > low + 1e-13 * abs(low):

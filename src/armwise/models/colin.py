@@ -102,13 +102,13 @@ def _predict(model: Collaborative, event: Event, center: Floats, spread: Floats)
             mean += load(across, (feature, 0)) * weights[feature]
         # Each row is one serial sum, so four run together.
         for row in range(start, 0 if event.means_only else len(root), 4):
-            a, b, c = root[row, start:], root[min(row + 1, last), start:], root[min(row + 2, last), start:]
-            d, fa = root[min(row + 3, last), start:], repeat(0.0)
-            fb = fc = fd = fa
+            a, b = np.uint64(row), np.uint64(min(row + 1, last))
+            c, d = np.uint64(min(row + 2, last)), np.uint64(min(row + 3, last))
+            fa = fb = fc = fd = repeat(0.0)
             for feature in range(min(width, row - start + 4)):
-                values = load(across, (feature, 0))
-                fa, fb = fa + values * a[feature], fb + values * b[feature]
-                fc, fd = fc + values * c[feature], fd + values * d[feature]
+                values, column = load(across, (feature, 0)), np.uint64(start + feature)
+                fa, fb = fa + values * root[a, column], fb + values * root[b, column]
+                fc, fd = fc + values * root[c, column], fd + values * root[d, column]
             variance += fa * fa + fb * fb * int(row < last)
             variance += fc * fc * int(row + 1 < last) + fd * fd * int(row + 2 < last)
         store(across, (width, 0), mean)

@@ -25,10 +25,13 @@ class Counts(Model):
     trials: float
     favourite: int
     places: Places
-    scratch: ClassVar[tuple[str, ...]] = ("places",)
+    summaries: Floats2  # by action: the mean reward and 1/√trials, which would be most of a prediction's cost
+    summarised: float  # the trials that they stand for
+    scratch: ClassVar[tuple[str, ...]] = ("places", "summaries", "summarised")
 
     def __init__(self, predict: Callable[..., None], learn: Callable[..., float], **fields: Any) -> None:
-        super().__init__(predict, learn, actions=Table(), places=Places(), totals=np.zeros((0, 2)), **fields)
+        super().__init__(predict, learn, actions=Table(), places=Places(), **fields)
+        self.totals, self.summaries = np.zeros((0, 2)), np.zeros((0, 2))
 
     def forget_actions(self, keys: list[int]) -> None:
         self.places.forget()
@@ -55,39 +58,51 @@ def mean_reward(model: Counts, key: int) -> float:
 
 
 @kernel
-def _gather(model: Counts, event: Event, rewards: Floats, trials: Floats) -> None:
-    """Copy out each candidate's totals, so that the arithmetic on them runs in vector registers."""
+def _summarise(model: Counts, first: int, stop: int) -> None:
+    reserve(model, "summaries", stop)
+    for row in range(first, stop):
+        trials = model.totals[row, 0]
+        mean, root = (model.totals[row, 1] / trials, 1.0 / math.sqrt(trials)) if trials > 0 else (0.0, 0.0)
+        model.summaries[row, 0], model.summaries[row, 1] = mean, root
+    model.summarised = model.trials
+
+
+@inline
+def _look_up(model: Counts, event: Event) -> None:
+    if model.summarised != model.trials:
+        _summarise(model, 0, model.actions.rows)
     find_candidates(model.places, model.actions, event)
-    rows, totals = model.places.rows, model.totals
-    for candidate in range(event.count):
-        row = rows[candidate]
-        trials[candidate], rewards[candidate] = (totals[row, 0], totals[row, 1]) if row >= 0 else (0.0, 0.0)
 
 
 @kernel
 def _predict_bound(model: Counts, event: Event, center: Floats, spread: Floats) -> None:
-    _gather(model, event, center, spread)
-    doubled_log = 2.0 * math.log(max(model.trials, 1.0))
+    _look_up(model, event)
+    rows, summaries, reach = model.places.rows, model.summaries, math.sqrt(2.0 * math.log(max(model.trials, 1.0)))
     for candidate in range(event.count):
-        trials = spread[candidate]
-        center[candidate] = center[candidate] / trials if trials > 0 else 0.0
-        spread[candidate] = math.sqrt(doubled_log / trials) if trials > 0 else _UNTRIED
+        row = rows[candidate]
+        center[candidate], spread[candidate] = (
+            (summaries[row, 0], reach * summaries[row, 1]) if row >= 0 else (0.0, _UNTRIED)
+        )
 
 
 @kernel
 def _predict_beta(model: Counts, event: Event, center: Floats, spread: Floats) -> None:
-    _gather(model, event, center, spread)
+    _look_up(model, event)
+    rows, totals = model.places.rows, model.totals
     for candidate in range(event.count):
-        spread[candidate] = max(spread[candidate], center[candidate]) + 2.0
-        center[candidate] = (center[candidate] + 1.0) / spread[candidate]
+        row = rows[candidate]
+        trials, clicks = (totals[row, 0], totals[row, 1]) if row >= 0 else (0.0, 0.0)
+        spread[candidate] = max(trials, clicks) + 2.0
+        center[candidate] = (clicks + 1.0) / spread[candidate]
 
 
 @kernel
 def _predict_chances(model: Counts, event: Event, center: Floats, spread: Floats) -> None:
-    _gather(model, event, center, spread)
-    keys, favourite = event.keys, model.favourite
+    _look_up(model, event)
+    rows, summaries, keys, favourite = model.places.rows, model.summaries, event.keys, model.favourite
     for candidate in range(event.count):
-        center[candidate] = center[candidate] / spread[candidate] if spread[candidate] > 0 else 0.0
+        center[candidate] = summaries[rows[candidate], 0] if rows[candidate] >= 0 else 0.0
+    for candidate in range(event.count):
         spread[candidate] = keys[candidate] == favourite
 
 
@@ -98,5 +113,8 @@ def learn_counts(model: Counts, event: Event, candidate: int, reward: float, exp
     reserve(model, "totals", row + 1)
     model.totals[row, 0] += exposure
     model.totals[row, 1] += reward
+    is_summarised = model.summarised == model.trials
     model.trials += exposure
+    if is_summarised:
+        _summarise(model, row, row + 1)
     return expected

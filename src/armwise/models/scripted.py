@@ -27,12 +27,13 @@ class Script(Protocol):
 
 
 class Scripted(Counts):
+    listed: Features
     chances: Floats
     reward: float
     script: Script
     asked: Any  # the engine's two events, which it lends to this model
     told: Any
-    scratch = ("chances", "reward")
+    scratch = ("listed", "chances", "reward")
 
     def python_state(self) -> Any:
         return vars(self.script)
@@ -42,7 +43,7 @@ class Scripted(Counts):
 
     def ask(self, count: int) -> None:
         event = self.asked
-        actions = {event.id_of(candidate): _item(event, candidate) for candidate in range(count)}
+        actions = {event.id_of(candidate): self._item(event, candidate) for candidate in range(count)}
         answer = self.script.probabilities(actions, _named(event, event.context), _user(event))
         chances = np.asarray(answer if isinstance(answer, list | tuple | np.ndarray) else (), float)
         if chances.shape != (count,) or not (chances >= 0).all() or not abs(chances.sum() - 1) < 1e-6:
@@ -55,7 +56,14 @@ class Scripted(Counts):
     def tell(self, candidate: int) -> None:
         event = self.told
         context = _named(event, event.context)
-        self.script.learn(event.id_of(candidate), _item(event, candidate), self.reward, context, _user(event))
+        self.script.learn(event.id_of(candidate), self._item(event, candidate), self.reward, context, _user(event))
+
+    def _item(self, event: Event, candidate: int) -> Named:
+        if not event.rows[candidate]:
+            return {}
+        self.listed.count = 0
+        copy_features(event.items, event.rows[candidate], self.listed)
+        return _named(event, self.listed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +72,7 @@ class ScriptedRecipe:
 
     def build(self, setting: Setting) -> Model:
         # A copy, so that runs of a simulation and bandits built from one object learn apart.
-        return Scripted(_predict, _learn, script=copy.deepcopy(self.script))
+        return Scripted(_predict, _learn, listed=Features(), script=copy.deepcopy(self.script))
 
 
 def _user(event: Event) -> int | None:
@@ -73,18 +81,11 @@ def _user(event: Event) -> int | None:
 
 def _named(event: Event, features: Features) -> Named:
     named: Named = {}
-    for key, value in zip(features.keys[: features.count].tolist(), features.values.tolist(), strict=False):
+    count = features.count
+    for key, value in zip(features.keys[:count].tolist(), features.values[:count].tolist(), strict=True):
         name = event.names.name(key)
         named[name] = named.get(name, 0.0) + value
     return named
-
-
-def _item(event: Event, candidate: int) -> Named:
-    if not event.rows[candidate]:
-        return {}
-    features = Features()
-    copy_features(event.items, event.rows[candidate], features)
-    return _named(event, features)
 
 
 @kernel

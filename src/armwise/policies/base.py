@@ -3,8 +3,8 @@
 import dataclasses
 import difflib
 import keyword
-import math
 import numbers
+import sys
 import types
 from dataclasses import MISSING, dataclass, field
 from typing import (
@@ -73,7 +73,7 @@ class Policy:
 
     def require(self, holds: bool, parameter: str, wanted: str) -> None:
         if not holds:
-            raise ValueError(f"{self.name}: {parameter} must be {wanted}, not {getattr(self, parameter)!r}")
+            raise ValueError(f"{self.name}: {parameter} must be {wanted}, not {getattr(self, parameter)!r:.60}")
 
     def text(self, *, whole: bool = False) -> str:
         """Policy text. `whole` spells out the defaults too, so that it outlives a change of them."""
@@ -111,7 +111,7 @@ class Policy:
         if get_origin(hint) is Literal:
             self.require(value in get_args(hint), parameter, f"one of {', '.join(get_args(hint))}")
         elif float in kinds and (is_number or len(kinds) == 1):
-            self.require(is_number and abs(value) < math.inf, parameter, "a finite number")
+            self.require(is_number and abs(value) <= sys.float_info.max, parameter, "a finite number")
             return float(value)
         elif int in kinds and (is_number or len(kinds) == 1):
             self.require(is_number and abs(value) < 2**63 and value == int(value), parameter, "a whole number")

@@ -10,17 +10,24 @@ from armwise.policies.base import Member, Policy, register
 
 
 @dataclass(frozen=True, repr=False)
-class _Linear(Policy):
+class RidgePolicy(Policy):
     alpha: float = 1.0
     ridge: float = 1.0
+
+    def check(self) -> None:
+        self.require(0 <= self.alpha <= 1e30, "alpha", "between 0 and 1e30")
+        self.require(self.ridge >= 1e-30, "ridge", "above 0")
+
+
+@dataclass(frozen=True, repr=False)
+class _Linear(RidgePolicy):
     scope: Scope = "action"
     forgetting: float = 0.0
     intercept: bool = True
     clusters: int = 50
 
     def check(self) -> None:
-        self.require(0 <= self.alpha <= 1e30, "alpha", "between 0 and 1e30")
-        self.require(self.ridge >= 1e-30, "ridge", "above 0")
+        super().check()
         self.require(0 <= self.forgetting < 1, "forgetting", "at least 0 and below 1")
         self.require(self.clusters >= 1, "clusters", "at least 1")
 

@@ -7,7 +7,8 @@ from armwise.explorers.ucb import UpperBound
 from armwise.models.colin import CoLinRecipe
 from armwise.models.hybrid import HybridRecipe, LocalScope
 from armwise.models.preference_filter import FilterRecipe
-from armwise.policies.base import Member, Policy, register
+from armwise.policies.base import Member, register
+from armwise.policies.linear import RidgePolicy
 from armwise.policies.text import LONGEST_TEXT
 
 LONGEST_WINDOW = 100_000
@@ -16,13 +17,9 @@ LONGEST_EMBEDDING = 100
 
 
 @dataclass(frozen=True, repr=False)
-class _Optimistic(Policy):
+class _Optimistic(RidgePolicy):
     alpha: float = 0.3
     ridge: float = 0.3
-
-    def check(self) -> None:
-        self.require(0 <= self.alpha <= 1e30, "alpha", "between 0 and 1e30")
-        self.require(self.ridge >= 1e-30, "ridge", "above 0")
 
 
 @register
