@@ -121,7 +121,7 @@ def test_scores_agree_with_the_exact_sigmoid_at_any_size_of_features(scale, tole
     assert decision.ranking == np.argsort(-centres - 2 * np.sqrt(np.maximum(variances, 0))).tolist()
 
 
-def test_a_kept_covariance_follows_late_features_users_and_copies():
+def test_a_kept_covariance_follows_late_features_and_forgotten_users():
     width, generator = KEPT_ABOVE + 6, np.random.default_rng(0)
     bandit, rows = make("adalinucb(alpha=2, window=3)"), generator.uniform(-0.3, 0.3, (40, width + 20))
     rows[:20, width:], rows[::7] = 0, 5 * rows[::7] * (np.arange(width + 20) < width)
@@ -129,22 +129,44 @@ def test_a_kept_covariance_follows_late_features_users_and_copies():
     bandit.observe("a", 1, user="gone", features=items[0])
     bandit.forget_user("gone")
     for step, (item, reward) in enumerate(zip(items, rewards, strict=True)):
-        bandit.observe("a", 1, user="other", features=items[step // 2])
         bandit.observe("a", reward, user="u", features=item)
-    centres, variances = np.transpose([exact(x, filter_of(bandit), rows, rewards) for x in rows])
-    for twin in (bandit, copy.deepcopy(bandit)):
-        decision = twin.choose(dict(enumerate(items)), user="u")
+        if step < 20:
+            bandit.observe("a", reward, user="early", features=item)
+    for user, seen in (("u", 40), ("early", 20)):
+        centres, variances = np.transpose(
+            [exact(x, filter_of(bandit, user), rows[:seen], rewards[:seen]) for x in rows]
+        )
+        decision = bandit.choose(dict(enumerate(items)), user=user)
         assert list(decision.scores.values()) == pytest.approx(centres, abs=1e-6)
         assert decision.ranking == np.argsort(-centres - 2 * np.sqrt(np.maximum(variances, 0))).tolist()
 
 
 def test_a_kept_covariance_keeps_its_precision_beside_a_unix_time():
-    bandit, rows = make("adalinucb"), np.random.default_rng(0).uniform(-1, 1, (30, KEPT_ABOVE + 1))
+    bandit, width = make("adalinucb"), KEPT_ABOVE + 1
+    rows = np.random.default_rng(0).uniform(-1, 1, (30, width))
     rows[:, 5] += 1.7e9
     for step, row in enumerate(rows):
         bandit.observe("a", step % 2, user="u", features=row)
-    formed_anew = copy.deepcopy(bandit).choose(rows, user="u").scores
-    assert bandit.choose(rows, user="u").scores == pytest.approx(formed_anew, rel=1e-7)
+    root, kept = model_of(bandit).regressions.roots[0, :width, :width], model_of(bandit).kept[0, :width, :width]
+    deviations = np.linalg.norm(root, axis=1)
+    assert (np.abs(kept - root @ root.T) <= 1e-10 * np.outer(deviations, deviations)).all()
+
+
+def test_a_kept_covariance_is_saved_exactly_and_choosing_leaves_it_alone(tmp_path):
+    def observe(bandit, steps):
+        for step in steps:
+            item = {f"f{at}": np.sin(step * at + 1.0) / 3 for at in range(KEPT_ABOVE - 5 + step)}
+            bandit.observe("a", step % 2, user=step % 3 if step else "early", features=item)
+
+    unbroken, offered = make("adalinucb"), {"a": {"f1": 0.5, f"f{KEPT_ABOVE + 5}": 0.7}}
+    observe(unbroken, range(12))
+    unbroken.save(tmp_path / "model")
+    resumed, before = armwise.load(tmp_path / "model"), learned_state(unbroken)
+    scores = [resumed.choose(offered, user=user).scores for user in ("early", 0, 1, 2)]
+    assert learned_state(resumed) == before
+    assert scores == [unbroken.choose(offered, user=user).scores for user in ("early", 0, 1, 2)]
+    observe(unbroken, range(12, 20)), observe(resumed, range(12, 20))
+    assert learned_state(resumed) == learned_state(unbroken)
 
 
 @pytest.mark.parametrize("with_context", [False, True])

@@ -121,6 +121,13 @@ def test_choosing_changes_nothing_that_was_learned(policy):
     assert view(bandit) == before
 
 
+def test_recommend_scores_as_choose_does(policy):
+    bandit, (visit, _) = trained(policy, 40), next(visits(1, seed=5))
+    bandit.set_items(visit["actions"])
+    ranked = bandit.recommend(pd.DataFrame([visit["context"] | {"user": visit["user"]}]))
+    assert dict(ranked.select("action", "score").iter_rows()) == pytest.approx(bandit.choose(**visit).scores, abs=1e-6)
+
+
 @pytest.mark.parametrize("floor", [0, 0.2])
 def test_frequencies_match_probabilities(policy, floor):
     bandit, (visit, _), draws = (

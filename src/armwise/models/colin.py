@@ -18,6 +18,7 @@ from armwise.features.event import Event
 from armwise.models.base import Model, Setting
 from armwise.models.budget import Budget, afford
 from armwise.models.clusters import Clusters, cluster_of, influence_of
+from armwise.models.covariance import widened
 
 
 class Collaborative(Model):
@@ -42,7 +43,7 @@ class Collaborative(Model):
         root[np.ix_(kept, kept)] = self.root[:, : len(kept)]
         for feature in range(old, width):
             root[np.ix_(starts + feature, starts + feature)] = self.prior_root
-        self.root, self.weights = root, np.pad(self.weights, ((0, 0), (0, width - old)))
+        self.root, self.weights = root, widened(self.weights, width)
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,12 @@ PROJECTED, _KEEP, _MIX, GAIN, _UNIT, _WORK = range(6)  # rows of `work`; the fir
 _TOGETHER = 5  # candidates that share each load of S; their sums just fit the vector registers
 
 
+def widened(array: Floats, *row_shape: int) -> Floats:
+    """An array whose rows are padded with zeros to a shape; the same one if they have it."""
+    more = [(0, wanted - held) for wanted, held in zip(row_shape, array.shape[1:], strict=True)]
+    return array if array.shape[1:] == row_shape else np.pad(array, [(0, 0), *more])
+
+
 class Regressions(State):
     """One regression per owner: an action, a user or a cluster."""
 
@@ -37,12 +43,11 @@ class Regressions(State):
         super().__init__(ridge=ridge, owners=Table(), bytes_allowed=memory_limit(), owner_name=owner_name)
 
     def widen(self, width: int) -> None:
-        held, old, _ = self.roots.shape
+        old = self.roots.shape[1]
         width = padded(max(width, old + old // 8))
-        roots = np.zeros((held, width, width))
-        roots[:, :old, :old] = self.roots
+        roots = widened(self.roots, width, width)
         roots[:, range(old, width), range(old, width)] = self.ridge**-0.5
-        self.roots, self.weights = roots, np.pad(self.weights, ((0, 0), (0, width - old)))
+        self.roots, self.weights = roots, widened(self.weights, width)
 
     def fit_work(self, width: int) -> None:
         self.work = np.zeros((_WORK, width))

@@ -13,7 +13,7 @@ from armwise.compiled.arrays import Bytes, Ints, Singles2, SmallInts2
 from armwise.compiled.calls import reserve
 from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.state import State
-from armwise.compiled.table import Table, add, find, remove
+from armwise.compiled.table import Table, add, find_again, remove
 from armwise.features.keys import key_of
 
 START, CAPACITY, FILLED, USES = range(4)
@@ -149,13 +149,9 @@ def count_use(heads: SmallInts2, row: int) -> None:
 
 
 @inline
-def use_row(grid: Grid, key: int) -> int:
+def use_row(grid: Grid, key: int, guess: int) -> int:
     """The row of a key that is about to be learned, made if it is new."""
-    return use_found_row(grid, key, find(grid.rows, key))
-
-
-@inline
-def use_found_row(grid: Grid, key: int, row: int) -> int:
+    row = find_again(grid.rows, key, guess)
     row = row if row >= 0 else add_row(grid, key)
     count_use(grid.heads, row)
     return row

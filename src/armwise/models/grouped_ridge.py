@@ -4,7 +4,7 @@ A context crosses each item feature into a group of columns. One entry of the ma
 A⁻¹, since weighing the inside of a block would undo the cancellations that regression on a context relies on.
 
 Forming the matrix costs d³. With many item features and no context it is therefore kept for each user and updated
-in d². It is not saved, so such a model agrees with its reloaded copy to rounding, not bit for bit.
+in d².
 """
 
 from typing import ClassVar
@@ -19,7 +19,7 @@ from armwise.compiled.table import find
 from armwise.features.columns import Columns, enrol
 from armwise.features.event import Event
 from armwise.models.base import Model
-from armwise.models.covariance import GAIN, Regressions, dot, update
+from armwise.models.covariance import GAIN, Regressions, dot, update, widened
 
 KEPT_ABOVE = 64  # item features
 _DRIFT = 1e-12  # relative, on the diagonal; a kept row that has strayed further from S is formed anew
@@ -38,16 +38,15 @@ class GroupedRidge(Model):
     kept: Floats3  # by user: A⁻¹, with 0 on the diagonal of rows that must be formed first
     is_stale: Floats
     ones: Floats
-    scratch: ClassVar[tuple[str, ...]] = ("crossings", "merged", "formed", "kept", "is_stale", "ones")
+    scratch: ClassVar[tuple[str, ...]] = ("crossings", "merged", "formed", "is_stale", "ones")
 
     def forget_row(self, row: int) -> None:
         self.moments[row], self.kept[row : row + 1] = 0, 0
 
     def widen(self, side: int) -> None:
         """Fit the arrays to the regressions' width, and to `side` item features."""
-        width, more = self.regressions.weights.shape[1], side - self.kept.shape[1]
-        self.moments = np.pad(self.moments, ((0, 0), (0, width - self.moments.shape[1])))
-        self.kept = np.pad(self.kept, ((0, 0), (0, more), (0, more)))
+        width = self.regressions.weights.shape[1]
+        self.moments, self.kept = widened(self.moments, width), widened(self.kept, side, side)
         self.crossings, self.merged = np.zeros(width), np.zeros((2, side, width))
         self.formed, self.is_stale, self.ones = np.zeros((side, side)), np.zeros(side), np.ones(side)
 
@@ -122,11 +121,19 @@ def form(model: GroupedRidge, left: Floats2, right: Floats2, symmetric: bool, ac
 
 
 @kernel
-def _mend_kept(model: GroupedRidge, user: int) -> None:
-    reserve(model, "kept", user + 1)
-    root, kept, is_stale, count = model.regressions.roots[user], model.kept[user], model.is_stale, model.item_width
-    for i in range(count):
-        is_stale[i] = kept[i, i] == 0.0
+def _count_stale(model: GroupedRidge, kept: Floats2) -> int:
+    stale = 0
+    for i in range(model.item_width):
+        model.is_stale[i] = kept[i, i] == 0.0
+        stale += kept[i, i] == 0.0
+    return stale
+
+
+@kernel
+def _mend(model: GroupedRidge, user: int, kept: Floats2) -> None:
+    root, is_stale, count = model.regressions.roots[user], model.is_stale, model.item_width
+    if _count_stale(model, kept) == 0:
+        return
     form(model, root, root, True, is_stale, kept)
     for i in range(count):
         for j in range(count if is_stale[i] else 0):
@@ -148,10 +155,17 @@ def centre_terms(model: GroupedRidge, user: int, active: Floats) -> tuple[Floats
         _merge(model, user, model.crossings, model.merged[0])
         form(model, model.merged[0], model.merged[1], False, active, model.formed)
         return model.formed, model.ones
-    if _is_kept(model):
-        _mend_kept(model, user)
+    root, formed = model.regressions.roots[user], model.formed
+    if not _is_kept(model) or user >= len(model.kept):
+        form(model, root, root, True, active, formed)
+    elif _count_stale(model, model.kept[user]) == 0:
         return model.kept[user], model.moments[user]
-    form(model, model.regressions.roots[user], model.regressions.roots[user], True, active, model.formed)
+    else:
+        # Others have brought new features. Only learning may write what is kept.
+        for i in range(model.item_width):
+            for column in range(0, model.item_width, LANES):
+                store(formed, (i, column), load(model.kept, (user, i, column)))
+        _mend(model, user, formed)
     return model.formed, model.moments[user]
 
 
@@ -159,7 +173,8 @@ def centre_terms(model: GroupedRidge, user: int, active: Floats) -> tuple[Floats
 def regress(model: GroupedRidge, user: int, x: Floats, reward: float, exposure: float) -> None:
     regressions, width, moments = model.regressions, model.columns.table.rows, model.moments[user]
     if _is_kept(model):
-        _mend_kept(model, user)
+        reserve(model, "kept", user + 1)
+        _mend(model, user, model.kept[user])
     noise = update(regressions, user, x, width, reward / exposure, exposure)
     for column in range(width):
         moments[column] += reward * x[column]
@@ -175,3 +190,4 @@ def regress(model: GroupedRidge, user: int, x: Floats, reward: float, exposure: 
             variance = dot(root[i, start:], root[i, start:], width - start)
             if not abs(kept[i, i] - variance) <= _DRIFT * variance:
                 kept[i, i] = 0.0
+    _mend(model, user, kept)

@@ -21,7 +21,16 @@ from armwise.features.keys import NOBODY
 from armwise.models.base import Model, Setting
 from armwise.models.budget import Budget, afford
 from armwise.models.clusters import Embedding
-from armwise.models.covariance import GAIN, Regressions, add_forecasts, dot, open_regression, owners_with, update
+from armwise.models.covariance import (
+    GAIN,
+    Regressions,
+    add_forecasts,
+    dot,
+    open_regression,
+    owners_with,
+    update,
+    widened,
+)
 
 LocalScope = Literal["user", "action"]
 
@@ -54,9 +63,7 @@ class Hybrid(Model):
             self.couplings[row] = 0
 
     def fit_widths(self, shared_width: int) -> None:
-        width, (_, rows, columns) = self.regressions.weights.shape[1], self.couplings.shape
-        if (rows, columns) != (width, shared_width):
-            self.couplings = np.pad(self.couplings, ((0, 0), (0, width - rows), (0, shared_width - columns)))
+        self.couplings = widened(self.couplings, self.regressions.weights.shape[1], shared_width)
         self.remainders = np.zeros((0, shared_width))
 
 

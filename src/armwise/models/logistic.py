@@ -16,25 +16,14 @@ from armwise.compiled.arrays import Floats, Ints, Ints2, Singles, Singles2
 from armwise.compiled.calls import reserve
 from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.lanes import LANES, load, repeat, store
-from armwise.compiled.table import find, find_or_add
+from armwise.compiled.table import find, find_again, find_or_add
 from armwise.features.encoder import Features
 from armwise.features.event import Event, any_features
 from armwise.features.items import copy_features
-from armwise.features.places import Places, find_after, find_candidates
-from armwise.models.auto.scaling import CLIP, Scaler, count_features, shift_and_scale
+from armwise.features.places import Places, find_candidates
+from armwise.models.auto.scaling import Scaler, count_features, standardise
 from armwise.models.base import LOGISTIC, Model, Setting
-from armwise.models.grid import (
-    CAPACITY,
-    CELL,
-    COLUMN,
-    START,
-    ColumnTable,
-    Grid,
-    add_cell,
-    find_cell,
-    prune,
-    use_found_row,
-)
+from armwise.models.grid import CAPACITY, CELL, COLUMN, START, ColumnTable, Grid, add_cell, find_cell, prune, use_row
 
 INTERCEPT = 1  # the key of the constant feature
 INTERCEPT_STIFFNESS = 0.25  # its ‖x‖² in λ: it must reach rare clicks' logits before other weights do
@@ -103,25 +92,31 @@ def _clear_lanes(grid: Grid, kept: Singles2) -> None:
                     grid.cells[cell, lane] *= kept[block, lane % LANES]
 
 
-@inline
-def _scaled(scaler: Scaler, key: int, value: float) -> float:
-    """Indicators stay at 1, which is what the prior is stated for."""
-    shift, scale = shift_and_scale(scaler, key)
-    return min(max((value - shift) * scale, -CLIP), CLIP)
+@kernel
+def _list_context(listed: Features, context: Features) -> None:
+    """The intercept, then the context."""
+    listed.count = context.count + 1
+    reserve(listed, "keys", listed.count)
+    reserve(listed, "values", listed.count)
+    keys, values, context_keys, context_values = listed.keys, listed.values, context.keys, context.values
+    keys[0], values[0] = INTERCEPT, 1.0
+    for entry in range(context.count):
+        keys[entry + 1], values[entry + 1] = context_keys[entry], context_values[entry]
 
 
 @kernel
 def _look_up_context(model: Logistic, context: Features) -> tuple[int, float, float]:
     """List the features that have weights. Returns how many, their squared length, and that of the others."""
-    reserve(model, "found", context.count + 1)
-    reserve(model, "values", context.count + 1)
-    found, values, keys, raw, heads = model.found, model.values, context.keys, context.values, model.grid.heads
-    scaler, table, count, known, unknown, row = model.scaler, model.grid.rows, 0, 0.0, 0.0, 0
-    for entry in range(context.count + 1):
-        key, value = INTERCEPT, 1.0
-        if entry < context.count:
-            key, value = keys[entry], _scaled(scaler, keys[entry], raw[entry])
-        row = find_after(table, key, row)
+    listed = model.listed
+    _list_context(listed, context)
+    standardise(model.scaler, listed, 0)
+    reserve(model, "found", listed.count)
+    reserve(model, "values", listed.count)
+    found, values, keys, scaled, heads = model.found, model.values, listed.keys, listed.values, model.grid.heads
+    table, count, known, unknown = model.grid.rows, 0, 0.0, 0.0
+    for entry in range(listed.count):
+        # Features that every event has got their rows in this order.
+        row, value = find_again(table, keys[entry], entry), scaled[entry]
         if row < 0:
             unknown += value * value
         elif value != 0.0:
@@ -157,9 +152,9 @@ def _item_part(model: Logistic, event: Event, candidate: int, column: int) -> tu
     listed, grid, logit, variance = model.listed, model.grid, 0.0, 0.0
     listed.count = 0
     copy_features(event.items, event.rows[candidate], listed)
+    standardise(model.scaler, listed, event.context.count + 1)
     for entry in range(listed.count):
-        value = _scaled(model.scaler, listed.keys[entry], listed.values[entry])
-        row = find(grid.rows, listed.keys[entry])
+        row, value = find(grid.rows, listed.keys[entry]), listed.values[entry]
         cell, curvature = find_cell(grid, row, column // LANES) if row >= 0 and column >= 0 else -1, 0.0
         if cell >= 0:
             logit += grid.cells[cell, column % LANES] * value
@@ -199,23 +194,16 @@ def _predict(model: Logistic, event: Event, center: Floats, spread: Floats) -> N
 @inline
 def _open_cells(model: Logistic, event: Event, candidate: int, block: int) -> int:
     """List the cell and scaled value of every feature of an event, the intercept first. Returns how many."""
-    listed, grid, context = model.listed, model.grid, event.context
-    listed.count = context.count + 1
-    reserve(listed, "keys", listed.count)
-    reserve(listed, "values", listed.count)
-    keys, raw, context_keys, context_values = listed.keys, listed.values, context.keys, context.values
-    keys[0], raw[0] = INTERCEPT, 1.0
-    for entry in range(context.count):
-        keys[entry + 1], raw[entry + 1] = context_keys[entry], context_values[entry]
+    listed, grid = model.listed, model.grid
+    _list_context(listed, event.context)
     copy_features(event.items, event.rows[candidate], listed)
     count_features(model.scaler, listed)
+    standardise(model.scaler, listed, 0)
     reserve(model, "used", listed.count)
     reserve(model, "values", listed.count)
-    keys, raw, cells, values, row = listed.keys, listed.values, model.used, model.values, -1
+    keys, scaled, cells, values = listed.keys, listed.values, model.used, model.values
     for entry in range(listed.count):
-        values[entry] = _scaled(model.scaler, keys[entry], raw[entry])
-    for entry in range(listed.count):
-        row = use_found_row(grid, keys[entry], find_after(grid.rows, keys[entry], row))
+        row, values[entry] = use_row(grid, keys[entry], entry), scaled[entry]
         cell = find_cell(grid, row, block)
         cells[entry] = cell if cell >= 0 else add_cell(grid, row, block)
     return listed.count

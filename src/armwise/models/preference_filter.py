@@ -18,7 +18,7 @@ from armwise.features.event import Event
 from armwise.features.keys import key_of
 from armwise.models.base import Model, Setting
 from armwise.models.budget import Budget, afford
-from armwise.models.covariance import Regressions, dot, open_regression, owners_with
+from armwise.models.covariance import Regressions, dot, open_regression, owners_with, widened
 from armwise.models.gate import Gate, add_gradient, gate_of, pass_through
 from armwise.models.grouped_ridge import (
     KEPT_ABOVE,
@@ -79,14 +79,12 @@ class PreferenceFilter(GroupedRidge):
             self.offsets[row] = 0
 
     def fit_widths(self, item_width: int) -> None:
-        side = held = self.offsets.shape[1]
-        if item_width > held:
-            side = padded(max(item_width, held + held // 8))
-            self.offsets = np.pad(self.offsets, ((0, 0), (0, side - held), (0, side - held)))
+        held = self.offsets.shape[1]
+        side = padded(max(item_width, held + held // 8)) if item_width > held else held
         self.widen(side)
         self.gate.widen(side)
-        self.windows.widen(self.moments.shape[1])
-        self.gradient = np.zeros((side, side))
+        self.windows.features = widened(self.windows.features, self.moments.shape[1])
+        self.offsets, self.gradient = widened(self.offsets, side, side), np.zeros((side, side))
 
 
 @dataclass(frozen=True)

@@ -37,9 +37,6 @@ class Windows(State):
         for key in special:
             add(self.special_users, key)
 
-    def widen(self, width: int) -> None:
-        self.features = np.pad(self.features, ((0, 0), (0, width - self.features.shape[1])))
-
     def forget(self, owner: int) -> None:
         trim(self, owner, 0)
         self.queues[owner] = 0

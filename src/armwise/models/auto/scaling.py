@@ -141,6 +141,15 @@ def count_features(scaler: Scaler, features: Features) -> None:
 
 
 @kernel
+def standardise(scaler: Scaler, features: Features, first_place: int) -> None:
+    """Scale an event's features from some place on, in place and without shrinking: indicators stay at 1."""
+    reserve(scaler, "last_rows", first_place + features.count)
+    keys, values, moments = features.keys, features.values, scaler.moments
+    for entry in range(features.count):
+        values[entry] = _clipped(moments, _row_at(scaler, keys[entry], first_place + entry), values[entry])
+
+
+@kernel
 def scale_features(scaler: Scaler, features: Features, out: Features) -> None:
     reserve(out, "keys", features.count)
     reserve(out, "values", features.count)
