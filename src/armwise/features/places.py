@@ -1,11 +1,12 @@
-"""Look an event's candidates up in a model's table."""
+"""Look an event's candidates and features up in a model's table."""
 
 from armwise.compiled.arrays import Ints
 from armwise.compiled.calls import reserve
-from armwise.compiled.kernel import kernel
+from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.state import State
-from armwise.compiled.table import Table, find
+from armwise.compiled.table import Table, find, find_again
 from armwise.features.event import Event
+from armwise.features.keys import KIND_BITS, TAG
 
 
 class Places(State):
@@ -33,3 +34,9 @@ def find_candidates(places: Places, table: Table, event: Event) -> None:
         if known[candidate] != keys[candidate] or rows[candidate] < 0:
             known[candidate], rows[candidate] = keys[candidate], find(table, keys[candidate])
     places.count, places.held = count, held
+
+
+@inline
+def find_after(table: Table, key: int, last: int) -> int:
+    """`find`, given the row of the feature before. Numbers come in the order in which they got their rows."""
+    return find(table, key) if key & KIND_BITS == TAG else find_again(table, key, last + 1)
