@@ -130,7 +130,8 @@ def _turn_into_bonuses(model: Auto, center: Floats, spread: Floats) -> None:
 @kernel
 def _predict(model: Auto, event: Event, center: Floats, spread: Floats) -> None:
     believe(model, event, center, spread)
-    _turn_into_bonuses(model, center, spread)
+    if not event.means_only:
+        _turn_into_bonuses(model, center, spread)
 
 
 @kernel
