@@ -73,7 +73,7 @@ def test_a_table_from_the_command_line(tmp_path, capsys):
         (["simulate", "news", "--revenue", "--policy", "beta_ts"], "clicks only"),
         (["simulate", "news", "--runs", "0"], "runs must be"),
         (["simulate", "lastfm", "--data", "nowhere"], "give the data set's folder"),
-        (["simulate", "log.csv", "--fitted", "--churn"], "--churn does not apply"),
+        (["simulate", "log.csv", "--fitted", "--churn"], "no option 'churn'"),
         (["demo", "--report", "nowhere/demo.html"], "does not exist"),
         (["explain", "nowhere"], "no model file"),
     ],
@@ -95,6 +95,15 @@ def test_a_log_becomes_a_world_from_the_command_line(tmp_path, capsys):
 def test_small_rewards_are_not_rounded_away():
     world = PayoffTable(pl.DataFrame({"a": [0.001] * 100, "b": 0.002}), ["a", "b"])
     assert "earned 0.2, 1.33× random" in armwise.simulate(world, "fixed(action=b)", runs=1).verdict
+
+
+def test_a_reader_that_stops_early_does_not_cost_the_report(tmp_path, capsys, monkeypatch):
+    def hang_up(*_):
+        raise ValueError("the reader has gone")
+
+    monkeypatch.setattr("armwise.cli.output.print_table", hang_up)
+    command(capsys, "simulate", "--rounds", 100, "--policy", "random", "--report", tmp_path / "out.html")
+    assert "random earned" in (tmp_path / "out.html").read_text(encoding="utf-8")
 
 
 def test_the_version_is_told(capsys):

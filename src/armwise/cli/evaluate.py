@@ -65,6 +65,4 @@ def evaluate(
             progress=progress,
             **log_options,
         )
-    if not as_json:
-        print_reading(comparison.log.reading, comparison.notes)
-    show(comparison, report, as_json)
+    show(comparison, report, as_json, lambda: print_reading(comparison.log.reading, comparison.notes))

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from armwise.cli.options import Json, Report
-from armwise.cli.output import check_report, print_json, print_table, printable, progress_bar, write_report
+from armwise.cli.output import check_report, print_json, print_table, printable, progress_bar, reporting
 
 
 def explain(
@@ -25,10 +25,10 @@ def explain(
 
         decided = armwise.Decision.from_json(decision.read_bytes()) if decision else None
         explanation = armwise.load(model).explain(decided, user=user, top=top)
-    if as_json:
-        print_json(explanation.to_dict())
-    else:
+    with reporting(explanation.report, report, as_json):
+        if as_json:
+            print_json(explanation.to_dict())
+            return
         print(printable(f"{explanation.title}: {explanation.verdict}"), end="\n\n")
         for section in explanation.sections():
             print_table(section.tables[0], f"{section.title}. {section.text}")
-    write_report(explanation.report, report, as_json)

@@ -70,23 +70,29 @@ def check_report(report: Path | None, *inputs: Any) -> None:
         check_target(report, *inputs)
 
 
-def show(result: "Result", report: Path | None, as_json: bool) -> None:
-    if as_json:
-        print_json(result.to_dict())
-    else:
+@contextmanager
+def reporting(write: Callable[[Path], None], report: Path | None, as_json: bool) -> Iterator[None]:
+    """Print results inside. The report is written first, so that a reader who stops early (`| head`) keeps it."""
+    if report:
+        write(report)
+    yield
+    if report:
+        print(f"Report: {report}", file=sys.stderr if as_json else sys.stdout)
+
+
+def show(result: "Result", report: Path | None, as_json: bool, preface: Callable[[], None] | None = None) -> None:
+    with reporting(result.report, report, as_json):
+        if as_json:
+            print_json(result.to_dict())
+            return
+        if preface:
+            preface()
         tables = result.summaries()
         if result.title not in tables:
             print(printable(result.title), end="\n\n")
         for heading, table in tables.items():
             print_table(table, heading)
         print(printable(result.verdict))
-    write_report(result.report, report, as_json)
-
-
-def write_report(write: Callable[[Path], None], report: Path | None, as_json: bool) -> None:
-    if report:
-        write(report)
-        print(f"Report: {report}", file=sys.stderr if as_json else sys.stdout)
 
 
 @contextmanager

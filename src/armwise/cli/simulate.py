@@ -48,7 +48,7 @@ def simulate(
         from armwise.data.worlds.named import open_world
 
         given = {name: value for name, value in options.items() if value is not None}
-        opened = _fitted_world(world, given, log_options) if fitted else open_world(world, given)
+        opened = armwise.worlds.FittedLog(world, **given) if fitted else open_world(world, given)
         comparison = armwise.simulate(
             opened,
             policy or ["auto", "random"],
@@ -60,13 +60,3 @@ def simulate(
             progress=progress,
         )
     show(comparison, report, as_json)
-
-
-def _fitted_world(log: str, given: dict[str, Any], log_options: dict[str, Any]) -> Any:
-    from armwise.data.logs.opening import LogOptions, open_log
-    from armwise.data.worlds import FittedLog
-
-    sizes = {name: value for name, value in given.items() if name not in log_options}
-    for name in sorted(sizes.keys() - {"actions", "rounds"}):
-        raise ValueError(f"--{'no-header' if name == 'header' else name} does not apply to a log with --fitted")
-    return FittedLog(open_log(log, LogOptions.of(log_options)), **sizes)
