@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -39,6 +40,11 @@ def demo(
 
 def _compile_on_two_cores() -> None:
     """A process compiles on one core only, so a second one fills the cache with auto's kernels meanwhile."""
+    from armwise.files import cache_folder
+
+    cache = cache_folder().absolute()
+    if not os.access(next(filter(os.path.exists, (cache, *cache.parents))), os.W_OK):
+        return
     with subprocess.Popen([sys.executable, "-Pc", "import armwise; armwise.Bandit()"], stderr=subprocess.DEVNULL):
         from armwise import simulate, worlds
 
