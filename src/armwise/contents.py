@@ -32,10 +32,14 @@ def revive(contents: Contents, policy: Policy) -> Offer:
     engine.ledger.ids = description.action_ids
     for model, state in zip(engine.models, description.python_states, strict=True):
         model.restore_python_state(state)
-    offer, items = Offer(engine), PackedItems(np.require(arrays["items"], requirements="W"))
+    offer, items = Offer(engine), items_of(contents)
     if items:
         offer.catalog.store(items, engine.encoder)
     return offer
+
+
+def items_of(contents: Contents) -> PackedItems:
+    return PackedItems(np.require(contents.arrays["items"], requirements="W"))
 
 
 def policy_of(contents: Contents, given: PolicyLike | None, source: object) -> Policy:

@@ -182,12 +182,31 @@ def test_a_batch_is_taken_whole_or_not_at_all(bandit):
     assert bandit.reward_many(rewards) == ["accepted", "held"]
 
 
-@pytest.mark.parametrize("faulty", [{"actions": 3}, {"actions": ["a", "a"]}])
+@pytest.mark.parametrize("faulty", [{"actions": 3}, {"actions": ["a", "a"]}, {"actions": [], "event_id": "named"}])
 def test_a_batch_names_its_faulty_request(bandit, faulty):
     requests = [{"actions": ["a", "b"]}] * 130 + [faulty, {"actions": ["a"]}]
     response = bandit.send("POST", "/rank/batch", json={"requests": requests})
     assert response.status_code == 400
     assert response.json()["error"]["message"].startswith("requests[130]: ")
+
+
+def test_json_as_libraries_write_it(server, bandit):
+    assert bandit.configure(policy=None, holdout=None, default_reward=None)["default_reward"] is None
+    answer = bandit.rank(event_id=1001, k=None, deferred=None, probabilities=None, context=None)
+    assert bandit.rank(event_id="1001", k=1, deferred=False) == answer
+    assert [bandit.reward(1001, True, reward_id=7), bandit.reward("1001", 1, reward_id="7")] == [
+        "accepted",
+        "duplicate",
+    ]
+    assert bandit.send("POST", "/rank", content=b'\xef\xbb\xbf{"actions": ["a"]}').json()["action"] == "a"
+    assert '"age": NaN' in bandit.send("POST", "/rank", content='{"context": {"age": NaN}}').json()["error"]["message"]
+    assert server.http.head("/health").status_code == 200
+
+
+def test_a_batch_names_its_faulty_reward(bandit):
+    bandit.configure(policy="ts")
+    requests = [{"event_id": "a", "reward": 1}, {"event_id": "b", "reward": 2}]
+    assert "requests[1]: " in bandit.send("POST", "/reward/batch", json={"requests": requests}).text
 
 
 def test_stored_items(bandit):
@@ -231,17 +250,17 @@ def test_deleting_a_user_leaves_no_trace(bandit, data):
     items, secret = {"a": [1.0], "b": [-1.0]}, {"address": "12-rue-secrete"}
     for user in ("ann/secret", "bob"):
         bandit.reward(bandit.rank(items, user=user)["event_id"])
+    bandit.rank(items, user="ann/secret", context={"mail": "ann@learned.example", "ann's friend": 2})
     bandit.end_waits()
     bandit.rank(items, user="ann/secret", context=secret)
-    assert bandit.call("DELETE", "/users/ann%2Fsecret") == {"events_deleted": 2}
+    assert bandit.call("DELETE", "/users/ann%2Fsecret") == {"events_deleted": 3}
     for policy in ("linucb(scope=user)", "linucb(scope=user, ridge=2)"):
         bandit.configure(policy=policy)
         bandit.end_waits()
         ann, bob, stranger = (bandit.model().choose(items, user=user).scores for user in ("ann/secret", "bob", "new"))
         assert ann == stranger != bob
     stored = b"".join(file.read_bytes() for file in data.iterdir())
-    assert b"ann/secret" not in stored
-    assert b"12-rue-secrete" not in stored
+    assert not [text for text in (b"ann/secret", b"12-rue-secrete", b"ann@learned", b"ann's friend") if text in stored]
 
 
 def test_the_holdout_is_stable_and_stays_on_the_first_listed_action(bandit):

@@ -20,7 +20,7 @@ def simulated_tally(seed, holdout):
         taste, is_held_out = generator.choice([0.2, 1.8]), generator.random() < holdout
         for action in np.zeros(5, int) if is_held_out else generator.choice(3, 5, p=chances):
             packed, chance = PackedDecision([str(action)], b"", b""), 1 if is_held_out else chances[action]
-            lesson = Lesson(packed, HOLDOUT if is_held_out else 0, chance, 3, action == 0, holdout > 0, user % GROUPS)
+            lesson = Lesson(packed, HOLDOUT if is_held_out else 0, chance, 3, action == 0, holdout, user % GROUPS)
             tally.add(lesson, user, [float(generator.random() < taste * (0.2, 0.5, 0.2)[action])])
     return tally
 
@@ -32,6 +32,20 @@ def test_intervals_cover_the_true_lift(holdout, method):
     for runs, truth in zip(zip(*found, strict=True), (0.38 - 0.3, 0.38 - 0.2), strict=True):
         assert sum(lift.low <= truth <= lift.high for lift in runs) >= 52
         assert np.median([lift.low for lift in runs]) > truth / 3
+
+
+@pytest.mark.parametrize("shares", [(1, 0.1), (0.9, 0.1), (1, 0)])
+def test_a_changed_holdout_does_not_turn_a_better_season_into_lift(shares):
+    generator, tally = np.random.default_rng(0), Tally()
+    for share, clicks in zip(shares, (0.1, 0.3), strict=True):
+        for user in range(4000):
+            is_held_out, is_first = generator.random() < share, generator.random() < 0.5
+            drawn = (HOLDOUT, 1, 2, True) if is_held_out else (0, 0.5, 2, is_first)
+            lesson = Lesson(PackedDecision(["a"], b"", b""), *drawn, share, user % GROUPS)
+            tally.add(lesson, user, [float(generator.random() < clicks)])
+    over_first = lifts(tally, explores=True)[1]
+    assert over_first.method == ("estimated" if shares == (1, 0) else "measured")
+    assert over_first.low < 0 < over_first.high < 0.08
 
 
 def test_without_evidence_there_is_no_estimate():

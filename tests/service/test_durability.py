@@ -133,8 +133,13 @@ def test_starting_from_a_model_file(tmp_path):
     trained = armwise.Bandit("linucb(alpha=0.3)", seed=0)
     play(trained, visits(100))
     trained.save(tmp_path / "shop.armwise")
-    with Server("--data", tmp_path, "--model", tmp_path / "shop.armwise") as server:
-        bandit = server.bandit("default")
+    with Server("--data", tmp_path) as server:
+        bandit = server.bandit("home", holdout=0.2)
+        server.kill()
+        server.arguments += ["--model", f"home={tmp_path / 'shop.armwise'}"]
+        server.start()
+        assert bandit.status()["holdout"] == 0.2
+        assert bandit.send("PUT", json={"policy": "auto"}).status_code == 409
         assert weights(bandit.model()) == weights(trained)
         bandit.rank()
         bandit.end_waits()
@@ -161,7 +166,7 @@ def test_a_database_of_format_1_opens_whole(tmp_path):
             for action, reward in (("a", 1), ("b", 0), ("a", 5), ("b", 3), ("a", 2), ("b", 7)):
                 if (action, reward) != ("a", 5) or policy == "linucb":  # the deleted user's, which is not in the log
                     twin.observe(action, reward, {"age": 1})
-            bandit.configure(policy=policy)
+            bandit.configure(policy=policy, accept_loss=True)
             assert bandit.model().choose(None, {"age": 1}).scores == pytest.approx(twin.choose(None, {"age": 1}).scores)
 
 

@@ -1,9 +1,12 @@
 """Two replicas on one real PostgreSQL."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
+import psycopg
 import pytest
 
+from armwise.service.database import Database, run
 from tests.service.servers import Server, eventually, weights
 from tests.support import visits
 
@@ -18,6 +21,17 @@ def replicas(postgres):
         for one in starting:
             if not one.exception():
                 one.result().kill()
+
+
+def test_only_a_database_that_holds_any_text_is_taken(postgres):
+    with psycopg.connect(postgres.url, autocommit=True) as admin:
+        for name in ("latin1", "sql_ascii"):
+            admin.execute(f"CREATE DATABASE {name} ENCODING '{name}' LOCALE 'C' TEMPLATE template0")
+    server = postgres.url.removesuffix("postgres")
+    with pytest.raises(ValueError, match="encoding, LATIN1"):
+        Database(f"{server}latin1", serving=True)
+    with closing(Database(f"{server}sql_ascii", serving=True)) as database:
+        assert database.read(run, "SELECT ?", "日本") == [("日本",)]
 
 
 def pair(replicas, name, **settings):

@@ -10,7 +10,7 @@ from armwise.compiled.arrays import Ints
 from armwise.compiled.calls import reserve
 from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.state import State
-from armwise.compiled.table import Table, find, find_or_add, remove
+from armwise.compiled.table import Table, add, find, remove
 from armwise.features.encoder import Encoder
 from armwise.features.items import KEY, ActionId, Items, PackedItems
 from armwise.features.keys import key_of
@@ -24,6 +24,7 @@ class Catalog(State):
     items: Items
     index: Table
     item_rows: Ints  # by row of the index
+    first_rows: Ints  # the same, as they were when each item was added
     entries: dict[str, tuple[ActionId, msgspec.Raw]]  # by the id's text, in `listing`'s order: the id and its features
 
     def __init__(self) -> None:
@@ -45,8 +46,6 @@ class Catalog(State):
             raise
         encoder.names.keep()
         _index_from(self, before[0])
-        for text in entries.keys() & self.entries.keys():
-            del self.entries[text]
         self.entries.update(entries)
         self._tidy(encoder)
 
@@ -61,9 +60,10 @@ class Catalog(State):
         return entry[1] if entry else None
 
     def listing(self) -> tuple[tuple[ActionId, ...], Ints]:
-        """All ids and their rows, in the order of their latest storing."""
+        """All ids and their rows, in the order in which they were added; a replaced item keeps its place."""
         if self._listing is None:
-            rows = np.sort(self.item_rows[self.index.held()])
+            held = self.index.held()
+            rows = self.item_rows[held[self.first_rows[held].argsort()]]
             self._listing = tuple(map(self.items.ids.__getitem__, rows.tolist())), rows
         return self._listing
 
@@ -96,8 +96,12 @@ def plain_id(action: Any) -> ActionId:
 @kernel
 def _index_from(catalog: Catalog, first: int) -> None:
     for row in range(first, catalog.items.count):
-        entry = find_or_add(catalog.index, catalog.items.rows[row, KEY])
-        reserve(catalog, "item_rows", entry + 1)
+        entry = find(catalog.index, catalog.items.rows[row, KEY])
+        if entry < 0:
+            entry = add(catalog.index, catalog.items.rows[row, KEY])
+            reserve(catalog, "item_rows", entry + 1)
+            reserve(catalog, "first_rows", entry + 1)
+            catalog.first_rows[entry] = row
         catalog.item_rows[entry] = row
 
 

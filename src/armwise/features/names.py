@@ -9,7 +9,7 @@ from armwise.compiled.calls import call_python, reserve
 from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.state import State
 from armwise.compiled.table import Table, add, find, find_or_add, remove, row_of
-from armwise.features.keys import ITEM, KIND_BITS, TAG, field_of
+from armwise.features.keys import ELEMENT, ITEM, KIND_BITS, TAG, field_of, hash_of
 
 MAX_NAMES = 1_000_000  # further features are learned all the same, but explained by key
 MAX_VECTORS = 1_000
@@ -48,7 +48,25 @@ class Names(State):
         known = dict(self.vector_lengths[: self.vectors].tolist())
         for field, length in other.vector_lengths[: other.vectors].tolist():
             if known.get(field, length) != length:
-                raise ValueError(f"a vector has {length} numbers, but had {known[field]} before")
+                name = other._vector_name(field)
+                raise ValueError(
+                    f"{f'the feature {name!r}' if name else 'a vector'} has {length} numbers, but had {known[field]} "
+                    "before: give a vector of another length a new name"
+                )
+
+    def _vector_name(self, field: int) -> str:
+        keys = self.table.keys[: self.table.rows]
+        sides = {(self.name(key).rpartition("[")[0], key & ITEM) for key in keys[keys & KIND_BITS == ELEMENT].tolist()}
+        return next((name for name, side in sides if hash_of(name.encode()) ^ side == field), "")
+
+    def forget_context(self) -> None:
+        """Drop the names that contexts brought, since they may quote a user. Each returns when it is next learned."""
+        keys, lengths = self.table.keys[: self.table.rows], np.diff(self.ends[: self.table.rows], prepend=0)
+        kept = (keys & ITEM != 0) | (keys & KIND_BITS == ELEMENT)
+        self.text, self.ends = self.text[: lengths.sum()][kept.repeat(lengths)], lengths[kept].cumsum()
+        self.table.keys, self.table.rows = keys[kept], int(kept.sum())
+        self.table.rebuild(len(self.table.buckets))
+        self.keep()
 
     def merge(self, other: "Names") -> None:
         _merge(self, other)

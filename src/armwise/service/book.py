@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection
 
-from armwise.service.database import insert_rows, run
+from armwise.service.database import insert_rows, run, run_for_each
 from armwise.service.errors import Refusal
 from armwise.service.log import Change, Ended
 from armwise.service.messages import Settings
@@ -52,6 +52,7 @@ def _unpacked(settings: bytes) -> Settings:
     return msgspec.msgpack.decode(settings, type=Settings)
 
 
+NAMED = "WHERE bandit = ? AND event_id IN (...)"
 _COLUMNS = [column.name for column in bandits.columns]
 _FIRST_WAITING = "SELECT key FROM armwise_events WHERE key BETWEEN ? AND ? AND clock > ? ORDER BY key LIMIT 1"
 
@@ -75,6 +76,10 @@ class Book(Standing, kw_only=True):
         insert_rows(self.connection, log, [entry])
         return self.head
 
+    def look_up(self, statement: str, event_ids: list[str]) -> list[Any]:
+        """Run a statement whose condition is `NAMED`."""
+        return run_for_each(self.connection, statement, event_ids, self.id)
+
     def close_due(self) -> None:
         """End the events whose wait is over, in the order of their decisions, whether rewarded or not."""
         settings, offset = self.settings, event_key(self.id, 0)
@@ -83,6 +88,7 @@ class Book(Standing, kw_only=True):
         for (waiting,) in run(self.connection, _FIRST_WAITING, offset + self.closed + 1, offset + last, born):
             last = waiting - offset - 1
         while self.closed < last:
+            self.has_amounts |= settings.default_reward not in (None, 0, 1)
             first, self.closed = self.closed + 1, min(last, self.closed + _EVENTS_AN_ENTRY)
             self.append(Ended(first, self.closed, settings.default_reward))
 

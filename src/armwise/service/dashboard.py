@@ -50,10 +50,11 @@ def plotly_script() -> Reply:
 @get(f"{BANDIT}/report")
 async def report(request: Call, name: str) -> Reply:
     service = service_of(request)
-    status, tally = await service.status(name), (await service.replicas.named(name)).learner.progress.tally
+    status, learner = await service.status(name), (await service.replicas.named(name)).learner
+    tally = learner.progress.tally
     content = {
         "status": status,
-        "lift": lifts(tally, explores=status.floor > 0),
+        "lift": lifts(tally, explores=learner.bandit.policy.floor > 0),
         "charts": {"reward": _reward_chart(tally), "share": _share_chart(tally)},
     }
     return as_json(msgspec.json.encode(content, enc_hook=lambda array: array.tolist()))

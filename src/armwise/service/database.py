@@ -18,6 +18,7 @@ FILE_NAME = "armwise.db"
 _ROWS_A_STATEMENT = 100
 _VALUES_A_QUERY = 1_000
 _NOW = {"sqlite": "(julianday('now') - 2440587.5) * 86400.0", "postgresql": "date_part('epoch', clock_timestamp())"}
+_BUSY_SECONDS = 3
 _CREATION_LOCK = 0x61726D77
 _SQLITE_SETTINGS = ("page_size=8192", "journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "secure_delete=ON")
 # Calls wait while the write-ahead file is copied back, so that is done 2 MB at a time.
@@ -53,11 +54,15 @@ class Database:
                 run(connection, "BEGIN IMMEDIATE")
             return work(connection, *arguments)
 
-    def scrub(self) -> None:
-        """Empty SQLite's write-ahead file, where deleted rows linger."""
-        if self._is_sqlite:
-            with self._connected() as connection:
-                run(connection, "PRAGMA wal_checkpoint(TRUNCATE)")
+    def scrub(self) -> bool:
+        """Empty SQLite's write-ahead file, where deleted rows linger. Returns False if a reader is in the way."""
+        if not self._is_sqlite:
+            return True
+        with self._connected() as connection:
+            run(connection, "PRAGMA busy_timeout=10")
+            ((is_busy, _, _),) = run(connection, "PRAGMA wal_checkpoint(TRUNCATE)")
+            run(connection, f"PRAGMA busy_timeout={_BUSY_SECONDS * 1000}")
+        return not is_busy
 
     def close(self) -> None:
         self._engine.dispose()
@@ -83,7 +88,7 @@ class Database:
             raise ValueError(f"{folder} holds no armwise data: give the --data folder of armwise serve")
         engine = sql.create_engine(
             sql.URL.create("sqlite", database=str(folder / FILE_NAME)),
-            connect_args={"isolation_level": None, "cached_statements": 512, "timeout": 3},
+            connect_args={"isolation_level": None, "cached_statements": 512, "timeout": _BUSY_SECONDS},
             pool_use_lifo=True,
         )
 
@@ -155,7 +160,12 @@ def _postgres(location: str) -> sql.Engine:
     try:
         url = sql.make_url(location).set(drivername="postgresql+psycopg")
         patience = {name: value for name, value in _POSTGRES_PATIENCE.items() if name not in url.query}
-        engine = sql.create_engine(url, connect_args=patience, isolation_level="READ COMMITTED", pool_use_lifo=True)
+        engine = sql.create_engine(
+            url,
+            connect_args=patience | {"client_encoding": "utf8"},
+            isolation_level="READ COMMITTED",
+            pool_use_lifo=True,
+        )
     except sql.exc.ArgumentError:
         raise ValueError("cannot read the --database URL: write it like postgresql://user@host/name") from None
     except ImportError:
@@ -175,6 +185,11 @@ def _postgres(location: str) -> sql.Engine:
 
 def _check_format(connection: Connection, may_create: bool) -> None:
     if may_create and connection.dialect.name == "postgresql":
+        ((encoding,),) = run(connection, "SHOW server_encoding")
+        if encoding not in ("UTF8", "SQL_ASCII"):
+            raise ValueError(
+                f"the database's encoding, {encoding}, cannot hold every id: create one with ENCODING 'UTF8'"
+            )
         connection.execute(sql.select(sql.func.pg_advisory_xact_lock(_CREATION_LOCK)))
     if not sql.inspect(connection).has_table(schema.version.name):
         if not may_create:

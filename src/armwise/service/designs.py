@@ -2,11 +2,13 @@
 
 import dataclasses
 import secrets
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 
 from armwise.bandit import Bandit
+from armwise.features.names import Names
 from armwise.policies import Policy, as_policy
 from armwise.service.messages import Settings
 from armwise.storage import Contents
@@ -33,25 +35,29 @@ class Design(msgspec.Struct, frozen=True):
         return Bandit(policy, categorical=self.categorical, graph=graph if policy.needs_graph else None)
 
     def inherits_from(self, earlier: "Design") -> bool:
-        """Whether the earlier design's weights are this one's too, because only the way of exploring differs."""
+        """Whether the earlier design's weights are this one's too, as when only the way of exploring differs."""
         old, new = (dataclasses.replace(as_policy(design.policy), floor=0) for design in (earlier, self))
-        if self.categorical != earlier.categorical or (new.needs_graph and self.graph_version != earlier.graph_version):
+        if new.needs_graph and self.graph_version != earlier.graph_version:
             return False
         old_recipes, new_recipes = ([member.recipe for member in policy.members()] for policy in (old, new))
         return old == new or (len(new_recipes) == 1 and old_recipes == new_recipes)
 
 
-def revive(contents: Contents, policy: Policy | None = None) -> Bandit:
+def revive(contents: Contents, design: Design) -> Bandit:
     """A bandit with draws of its own: neither another replica nor a restart repeats them."""
-    description = msgspec.structs.replace(contents.description, replica=secrets.randbits(62))
-    return Bandit.from_contents(contents._replace(description=description), policy or as_policy(description.policy))
+    categorical, replica = list(design.categorical), secrets.randbits(62)
+    description = msgspec.structs.replace(contents.description, categorical=categorical, replica=replica)
+    return Bandit.from_contents(contents._replace(description=description), design.floored_policy())
 
 
-def try_items(bandit: Bandit, items: dict[str | int, Any]) -> Bandit:
-    """Store items in another bandit that reads them as this one would."""
-    trial = Bandit("random", categorical=bandit.engine.encoder.categorical_names)
+def try_items(
+    items: Mapping[str | int, Any], categorical: tuple[str, ...], known: Names
+) -> dict[str | int, msgspec.Raw]:
+    """Refuse items that do not fit the categories or the known features. Returns them packed."""
+    trial = Bandit("random", categorical=categorical)
     trial.set_items(items)
-    return trial
+    known.check_fits(trial.engine.encoder.names)
+    return trial.items
 
 
 def warm_up() -> None:

@@ -25,6 +25,10 @@ def no_such_bandit(name: str) -> Refusal:
     return Refusal(404, f"there is no bandit {name!r:.80}: create it with PUT /v1/bandits/{{name}}")
 
 
+def in_batch(index: int, fault: object) -> str:
+    return f"requests[{index}]: {fault}"
+
+
 def report(what: str, error: BaseException) -> None:
     """Log a fault that may recur many times a second, but not as often."""
     now = time.monotonic()

@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+import codecs
 import hmac
 import ipaddress
 import re
@@ -136,7 +137,7 @@ class Gate:
                 if self._waiting >= self._max_waiting or self._waiting_bytes > MAX_WAITING_BYTES:
                     self._shed(scope)
                 if not message.get("more_body"):
-                    return b"".join(parts)
+                    return b"".join(parts).removeprefix(codecs.BOM_UTF8)
         finally:
             self._waiting_bytes -= size
 

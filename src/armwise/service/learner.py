@@ -33,6 +33,7 @@ class Progress(msgspec.Struct):
     closed: int = 0
     epoch: int = 0
     lineage: int = 0  # the epoch in which the model was started; an ensemble takes advice only from its own
+    removed: dict[str, int] = {}  # items to forget once more, when this many events have ended
     tally: Tally = msgspec.field(default_factory=Tally)
 
     @property
@@ -58,6 +59,7 @@ class Learner:
                     self._learn(entry, start, default)
                     yield
                 progress.closed = last
+                self._remove([action for action, decisions in progress.removed.items() if decisions <= last])
             case Configured(settings, graph_version):
                 progress.settings, progress.graph_version = settings, graph_version
             case ItemsStored(items):
@@ -65,13 +67,23 @@ class Learner:
                     self.bandit.set_items(items)
                 except ValueError as error:
                     report("items were not stored", error)
-            case ItemsRemoved(ids):
-                self.bandit.remove_items(ids)
-                for action in ids:
-                    progress.tally.actions.pop(action, None)
+                for action in items if progress.removed else ():
+                    progress.removed.pop(str(action), None)
+            case ItemsRemoved(ids, decisions):
+                self._remove(ids)
+                if decisions > progress.closed:
+                    progress.removed |= dict.fromkeys(ids, decisions)
             case UserForgotten(key):
                 self.bandit.forget_user_by_key(key)
+                self.bandit.engine.encoder.names.forget_context()
         progress.position = entry.position
+
+    def _remove(self, ids: list[str]) -> None:
+        if ids:
+            self.bandit.remove_items(ids)
+        for action in ids:
+            self.progress.tally.actions.pop(action, None)
+            self.progress.removed.pop(action, None)
 
     def _learn(self, entry: Entry, start: int, default: float | None) -> None:
         tally, lineage, learn = self.progress.tally, self.progress.lineage, self.bandit.learn_packed

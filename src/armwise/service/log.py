@@ -35,6 +35,7 @@ class ItemsStored(Struct, tag="items stored"):
 
 class ItemsRemoved(Struct, tag="items removed"):
     ids: list[str]
+    decisions: int  # made so far; those that still wait may teach the ids again
 
 
 class UserForgotten(Struct, tag="user forgotten"):
@@ -52,7 +53,7 @@ class Lesson(Struct, array_like=True, gc=False):
     probability: float
     candidates: int
     is_first_listed: bool
-    beside_holdout: bool  # whether there was a holdout at the time
+    holdout: float  # the share of users who were held out at the time
     group: int  # by a hash of the user
 
 

@@ -24,6 +24,7 @@ _Whole = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 Id = _Text | _Whole
 # These are stored as text, which PostgreSQL wants free of NUL.
 Key = Annotated[str, Meta(min_length=1, max_length=MAX_ID, pattern=r"^[^\x00]*$")]
+_KeyOrNumber = Key | _Whole  # 1 and "1" are one id
 Amount = Annotated[float, Meta(ge=-1e30, le=1e30)]
 _Share = Annotated[float, Meta(ge=0, le=1)]
 Blob = bytes | bytearray
@@ -43,9 +44,10 @@ class Settings(Struct, forbid_unknown_fields=True, frozen=True):
 
 
 class SettingsChange(Settings, frozen=True):
-    """Settings that are left out keep their values."""
+    """Settings that are left out keep their values. So do null ones, but for `default_reward`."""
 
     graph: Annotated[list[tuple[Id, Id]], Meta(min_length=1)] | None = None
+    accept_loss: bool = False
 
 
 class Described(Struct, forbid_unknown_fields=True):
@@ -64,12 +66,12 @@ class Rank(Struct, forbid_unknown_fields=True, omit_defaults=True):
 
     actions: Actions | None = None
     context: Any = None
-    user: Key | _Whole | None = None
+    user: _KeyOrNumber | None = None
     exclude: Annotated[list[Id], Meta(max_length=MAX_ACTIONS)] | None = None
-    k: Annotated[int, Meta(ge=1, le=MAX_SLATE)] = 1
-    event_id: Key | None = None
-    deferred: bool = False
-    probabilities: bool = False
+    k: Annotated[int, Meta(ge=1, le=MAX_SLATE)] | None = None
+    event_id: _KeyOrNumber | None = None
+    deferred: bool | None = None
+    probabilities: bool | None = None
 
 
 class Answer(Struct, omit_defaults=True):
@@ -86,14 +88,14 @@ class Answer(Struct, omit_defaults=True):
 
 
 class Reward(Struct, forbid_unknown_fields=True):
-    event_id: Key
-    reward: Amount
+    event_id: _KeyOrNumber
+    reward: Amount | bool
     action: Id | None = None
-    reward_id: Key | None = None
+    reward_id: _KeyOrNumber | None = None
 
 
 class Activation(Struct, forbid_unknown_fields=True):
-    event_id: Key
+    event_id: _KeyOrNumber
 
 
 Outcome = Literal["accepted", "held", "late", "duplicate"]
@@ -129,6 +131,7 @@ class Status(Settings, frozen=True, kw_only=True):
     name: str
     serving: str
     training: bool
+    training_error: str | None
     decisions: int
     pending: int
     learned: int
@@ -139,6 +142,7 @@ class Status(Settings, frozen=True, kw_only=True):
     duplicate: int
     unknown: int
     items: int
+    model_events: int
     log_position: int
 
 
@@ -148,11 +152,41 @@ _decoder: Callable[[Any], msgspec.json.Decoder[Any]] = functools.cache(msgspec.j
 def decode(body: Blob | msgspec.Raw, kind: type[Message]) -> Message:
     try:
         message: Message = _decoder(kind).decode(body)
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except msgspec.ValidationError as error:
         raise ValueError(f"cannot read the body: {error!s:.300}") from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        place = re.search(r"\(byte (\d+)\)", str(error))
+        end = int(place[1]) + 10 if place else len(body)
+        near = bytes(body)[max(end - 50, 0) : end].decode(errors="replace")
+        raise ValueError(f"cannot read the body as JSON in UTF-8: {error!s:.200}, near {near!r}") from None
     except RecursionError:
         raise ValueError("the body is nested too deeply") from None
     return message
+
+
+def decode_change(body: bytes) -> tuple[SettingsChange, dict[str, Any]]:
+    """A change, and the settings that it gives."""
+    fields = decode(body, dict[str, msgspec.Raw])
+    given = {name: raw for name, raw in fields.items() if bytes(raw) != b"null" or name == "default_reward"}
+    change = decode(msgspec.json.encode(given), SettingsChange)
+    return change, {name: getattr(change, name) for name in given if name in Settings.__struct_fields__}
+
+
+def same_rank(one: Blob, other: Blob) -> bool:
+    """Whether two bodies ask the same, however they spell it."""
+    first, second = (
+        (
+            asked.actions,
+            asked.context,
+            asked.user,
+            asked.exclude,
+            asked.k or 1,
+            not asked.deferred,
+            not asked.probabilities,
+        )
+        for asked in (decode(one, Rank), decode(other, Rank))
+    )
+    return first == second
 
 
 def offered(actions: Actions | None) -> Any:

@@ -12,6 +12,7 @@ import msgspec
 from armwise.bandit import Bandit
 from armwise.decision import Decision, PackedDecision
 from armwise.features.wire import pack, unpack
+from armwise.service.errors import in_batch
 from armwise.service.intake import Draft
 from armwise.service.learner import Learner
 from armwise.service.log import HOLDOUT, Lesson
@@ -42,7 +43,10 @@ def draft_many(learner: Learner, name: str, bodies: list[msgspec.Raw], first: in
     """`draft` for part of a batch. Taking each step for all requests in turn keeps its code in the CPU's cache."""
     requests = _each(first, decode, bodies, repeat(Rank))
     decisions = _each(first, _choose, repeat(learner.bandit), requests)
-    return _each(first, _draft, repeat(learner), repeat(name), bodies, requests, decisions)
+    drafts = _each(first, _draft, repeat(learner), repeat(name), bodies, requests, decisions)
+    for index, made in enumerate(drafts, first):
+        made.fault = made.fault and in_batch(index, made.fault)
+    return drafts
 
 
 def _each(first: int, step: Callable[..., Result], *arguments: Iterable[Any]) -> list[Result]:
@@ -52,7 +56,7 @@ def _each(first: int, step: Callable[..., Result], *arguments: Iterable[Any]) ->
         for result in map(step, *arguments):
             done.append(result)
     except ValueError as error:
-        raise ValueError(f"requests[{first + len(done)}]: {error}") from None
+        raise ValueError(in_batch(first + len(done), error)) from None
     return done
 
 
@@ -61,17 +65,25 @@ def _choose(bandit: Bandit, request: Rank) -> Decision | ValueError:
     try:
         if request.actions is None and not 0 < len(bandit.catalog.entries) <= MAX_ACTIONS:
             raise ValueError(f"give actions, or store between 1 and {MAX_ACTIONS:,} items to choose from")
-        actions, exclude = offered(request.actions), request.exclude or None
-        return bandit.choose(actions, request.context, user=request.user, k=request.k, exclude=exclude)
+        actions, exclude = _candidates(bandit, request), request.exclude or None
+        return bandit.choose(actions, request.context, user=request.user, k=request.k or 1, exclude=exclude)
     except ValueError as error:
         return error
+
+
+def _candidates(bandit: Bandit, request: Rank) -> Any:
+    """An action that comes without features has its stored ones, also among others that bring their own."""
+    actions = offered(request.actions)
+    if type(actions) is dict and bandit.catalog.entries and None in actions.values():
+        return {one: bandit.catalog.features_of(one) if given is None else given for one, given in actions.items()}
+    return actions
 
 
 def _draft(
     learner: Learner, name: str, body: bytes | msgspec.Raw, request: Rank, decision: Decision | ValueError
 ) -> Draft:
     user = None if request.user is None else str(request.user)
-    event_id = request.event_id or next(_new_ids)
+    event_id = next(_new_ids) if request.event_id is None else str(request.event_id)
     made = Draft(event_id, request.event_id is not None, user, not request.deferred, bytearray(body))
     try:
         if isinstance(decision, ValueError):
@@ -107,27 +119,27 @@ def _spot(name: str, who: str) -> int:
 
 
 def _outcome(learner: Learner, request: Rank, decision: Decision, event_id: str, spot: int) -> tuple[Answer, Lesson]:
-    progress = learner.progress
+    progress, is_slate = learner.progress, (request.k or 1) > 1
     listed, share = decision.candidates, progress.settings.holdout
     if spot < share * 2**64:
         answer, packed = _first_listed(learner, request, event_id, list(listed))
-        return answer, Lesson(packed, HOLDOUT, 1.0, len(listed), True, True, spot % GROUPS)
-    packed, chances = decision.packed(), decision.slot_probabilities if request.k > 1 else [decision.probability]
+        return answer, Lesson(packed, HOLDOUT, 1.0, len(listed), True, share, spot % GROUPS)
+    packed, chances = decision.packed(), decision.slot_probabilities if is_slate else [decision.probability]
     answer = Answer(event_id, decision.action, chances[0], decision.ranking)
-    if request.k > 1:
+    if is_slate:
         answer.actions, answer.slot_probabilities = decision.actions, chances
     if request.probabilities:
         answer.probabilities = list(map(decision.probabilities.__getitem__, answer.ranking))
     is_first = decision.action == listed[0]
-    return answer, Lesson(packed, progress.lineage, chances[0], len(listed), is_first, share > 0, spot % GROUPS)
+    return answer, Lesson(packed, progress.lineage, chances[0], len(listed), is_first, share, spot % GROUPS)
 
 
 def _first_listed(
     learner: Learner, request: Rank, event_id: str, listed: list[str | int]
 ) -> tuple[Answer, PackedDecision]:
-    shown, actions, catalog = listed[: request.k], offered(request.actions), learner.bandit.catalog
+    shown, actions, catalog = listed[: request.k or 1], _candidates(learner.bandit, request), learner.bandit.catalog
     answer = Answer(event_id, shown[0], 1.0, listed, holdout=True)
-    if request.k > 1:
+    if (request.k or 1) > 1:
         answer.actions, answer.slot_probabilities = shown, [1.0] * len(shown)
     if request.probabilities:
         answer.probabilities = [1.0, *repeat(0.0, len(listed) - 1)]

@@ -9,12 +9,13 @@ from sqlalchemy import Connection
 from armwise.service import schema
 from armwise.service.book import Book, locked
 from armwise.service.database import insert_rows
+from armwise.service.designs import Design
 from armwise.service.errors import Refusal
-from armwise.service.intake import is_clicks_only
+from armwise.service.join import is_clicks_only
 from armwise.service.log import Configured
 from armwise.service.messages import MAX_BANDITS, NAME, Settings
-from armwise.service.schema import bandits, event_key, graphs
-from armwise.service.snapshots import Snapshot
+from armwise.service.schema import bandits, event_key, events, graphs, log
+from armwise.service.snapshots import Snapshot, store_part
 
 
 def check_name(name: str) -> None:
@@ -43,20 +44,29 @@ def create(
     bandit = connection.execute(bandits.insert().values(row).returning(bandits.c.id)).scalar_one()
     if graph is not None:
         insert_rows(connection, graphs, [(bandit, msgspec.msgpack.encode(graph))])
-    for part in first.parts(bandit):
-        insert_rows(connection, schema.snapshot_parts, [part])
     with locked(connection, bandit) as book:
+        for part in first.parts(bandit):
+            store_part(part, book)
         book.append(Configured(settings, 0))
         return first.finish(book)
 
 
-def configure(book: Book, changes: dict[str, Any], graph: Any) -> int:
+def configure(book: Book, changes: dict[str, Any], graph: Any, accept_loss: bool = False) -> int:
     """Change some settings. Returns the log position from which they hold."""
     settings = merged(book.settings, changes)
     if book.has_amounts and is_clicks_only(settings.policy):
         raise Refusal(409, f"{settings.policy} learns clicks only, and this bandit has had other rewards: use auto")
-    book.has_amounts |= settings.default_reward not in (None, 0, 1)
     is_new_graph = graph is not None and graph != read_graph(book.connection, book.id)
+    wanted, present = (
+        Design.of(settings, book.graph_version + is_new_graph),
+        Design.of(book.settings, book.graph_version),
+    )
+    if not (accept_loss or wanted.inherits_from(present)) and (lacking := _missing_from_log(book)):
+        raise Refusal(
+            409,
+            f"a new model is trained from the stored log, so what was learned from {lacking} would be lost: "
+            'add "accept_loss": true to go on, or try the policy in a bandit of its own',
+        )
     if is_new_graph:
         book.connection.execute(graphs.delete().where(graphs.c.bandit == book.id))
         insert_rows(book.connection, graphs, [(book.id, msgspec.msgpack.encode(graph))])
@@ -67,6 +77,14 @@ def configure(book: Book, changes: dict[str, Any], graph: Any) -> int:
     return book.head
 
 
+def _missing_from_log(book: Book) -> str | None:
+    if book.origin:
+        return "the model file"
+    first_entry = book.connection.scalar(sql.select(sql.func.min(log.c.position)).where(log.c.bandit == book.id))
+    first_event = book.connection.scalar(sql.select(events.c.key).where(events.c.key == event_key(book.id, 1)))
+    return "pruned events" if book.closed and first_entry != 1 and first_event is None else None
+
+
 def read_graph(connection: Connection, bandit: int) -> list[tuple[Any, Any]] | None:
     edges = connection.scalar(sql.select(graphs.c.edges).where(graphs.c.bandit == bandit))
     return None if edges is None else msgspec.msgpack.decode(edges, type=list[tuple[Any, Any]])
@@ -74,7 +92,7 @@ def read_graph(connection: Connection, bandit: int) -> list[tuple[Any, Any]] | N
 
 def delete(connection: Connection, bandit: int) -> None:
     connection.execute(bandits.delete().where(bandits.c.id == bandit))
-    for key in (schema.events.c.key, schema.rewards.c.event):
+    for key in (events.c.key, schema.rewards.c.event):
         connection.execute(key.table.delete().where(key.between(event_key(bandit, 0), event_key(bandit + 1, 0))))
-    for table in (graphs, schema.held_rewards, schema.log, schema.snapshots, schema.snapshot_parts):
+    for table in (graphs, schema.held_rewards, log, schema.snapshots, schema.snapshot_parts):
         connection.execute(table.delete().where(table.c.bandit == bandit))

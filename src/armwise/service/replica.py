@@ -1,27 +1,30 @@
 """This process's copy of one bandit: it follows the log, takes snapshots, and trains a new policy on the side."""
 
 import asyncio
+import functools
 import time
 from collections.abc import Awaitable, Callable
 
 import msgspec
 from sqlalchemy import Connection
 
+from armwise.contents import items_of
 from armwise.features.keys import key_of
 from armwise.service import retention
 from armwise.service.book import Book, Standing, read_standing
-from armwise.service.database import Database, insert_rows
+from armwise.service.database import Database
 from armwise.service.designs import Design, revive
 from armwise.service.errors import Unavailable, report
 from armwise.service.learner import Learner, Progress
 from armwise.service.log import Entry, UserForgotten, read_entries
 from armwise.service.registry import read_graph
-from armwise.service.schema import event_key, snapshot_parts
-from armwise.service.snapshots import Snapshot, drop_stale, load_learner, sweep_part
+from armwise.service.schema import event_key
+from armwise.service.snapshots import Snapshot, drop_stale, load_learner, store_part, sweep_part
 from armwise.service.writer import PATIENCE_SECONDS, Writer
 from armwise.storage import Contents
 
 _RETRY_SECONDS = 1
+_ERASE_TRIES = 3
 # Further behind than this many events, learning stops giving way to calls.
 _FAR_BEHIND = 10_000
 
@@ -55,6 +58,7 @@ class Replica:
         self._writer, self._snapshot_seconds, self._snapshot_seen = writer, snapshot_seconds, time.monotonic()
         self._news, self._moved, self._redesigned = asyncio.Event(), asyncio.Condition(), asyncio.Event()
         self.applying = asyncio.Lock()  # held while the learner is between two positions
+        self.training_error: str | None = None
         self._tasks = [asyncio.create_task(self._repeat(job)) for job in (self._follow, self._tidy, self._retrain)]
         self._redesigned.set()
 
@@ -112,21 +116,33 @@ class Replica:
                 drop_stale(book)
             return is_covered
 
-        if not (await self.reach(position) and await self._store(*await self.frozen(), erase)):
+        # A new model that is published meanwhile makes the snapshot useless, so it gets another try.
+        for _ in range(_ERASE_TRIES):
+            self.notice(await writer.read(read_standing, self.id))
+            has_caught_up = await self.until(lambda: self._is_at(position, self.standing.epoch))
+            if has_caught_up and await self._store(*await self.frozen(), erase):
+                break
+        else:
             raise Unavailable("the model is busy, so the user is not yet deleted")
         await self._sweep()
-        await writer.scrub()
+        if not await writer.scrub():
+            raise Unavailable("another program is reading the database, so the user's data is still on disk")
         return len(keys)
 
     def stop(self) -> None:
         for task in self._tasks:
             task.cancel()
 
+    def _is_at(self, position: int, epoch: int) -> bool:
+        return self.learner.progress.position >= position and self.learner.progress.epoch >= epoch
+
     async def _repeat(self, job: Callable[[], Awaitable[None]]) -> None:
         while True:
             try:
                 await job()
             except Exception as error:
+                if job == self._retrain:
+                    self.training_error = str(error) if isinstance(error, ValueError) else "see the server's log"
                 report(f"{self.name}: {job.__name__.strip('_')} failed and will be tried again", error)
                 await asyncio.sleep(_RETRY_SECONDS)
 
@@ -169,6 +185,7 @@ class Replica:
     async def _retrain(self) -> None:
         """Publish a model of the wanted design. Every replica tries, and all load the first to be published."""
         while not self.is_training:
+            self.training_error = None
             self._redesigned.clear()
             await self._redesigned.wait()
         progress, contents = await self.frozen()
@@ -183,13 +200,15 @@ class Replica:
             snapshot.abandon(book.connection)
             return False
 
-        pupil = None if design.inherits_from(progress.design) else await self._new_pupil(design, epoch + 1)
+        pupil = None if design.inherits_from(progress.design) else await self._new_pupil(design, epoch + 1, contents)
         while is_wanted():
             if pupil is None:
-                bandit = await asyncio.to_thread(revive, contents, design.floored_policy())
+                bandit = await asyncio.to_thread(revive, contents, design)
             else:
                 while is_wanted() and await asyncio.to_thread(self._teach, pupil, progress.position):
                     pass
+                # An old entry that this design cannot read has been passed over, with all of its items.
+                await asyncio.to_thread(pupil.bandit.set_items, items_of(contents))
                 bandit, progress.lineage = pupil.bandit, pupil.progress.lineage
             progress.design, progress.epoch = design, epoch + 1
             if is_wanted() and await self._store(progress, bandit.contents(), publish):
@@ -197,12 +216,10 @@ class Replica:
             elif not await self.until(lambda: not is_wanted(), _RETRY_SECONDS):
                 progress, contents = await self.frozen()
 
-    async def _new_pupil(self, design: Design, lineage: int) -> Learner:
+    async def _new_pupil(self, design: Design, lineage: int, contents: Contents) -> Learner:
         bandit = await asyncio.to_thread(design.build, await self._writer.read(read_graph, self.id))
         # The entries that stored these may have been pruned.
-        items = self.learner.bandit.items
-        if items:
-            await asyncio.to_thread(bandit.set_items, items)
+        await asyncio.to_thread(bandit.set_items, items_of(contents))
         return Learner(bandit, Progress(self.learner.progress.settings, design, lineage=lineage))
 
     def _teach(self, pupil: Learner, until: int) -> bool:
@@ -215,7 +232,7 @@ class Replica:
         parts = snapshot.parts(self.id)
         try:
             while part := await asyncio.to_thread(next, parts, None):
-                await self._writer.write(insert_rows, snapshot_parts, [part])
+                await self._writer.change(self.id, functools.partial(store_part, part))
         except Unavailable:
             await self._writer.write(snapshot.abandon)
             raise

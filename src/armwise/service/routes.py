@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import msgspec
-from litestar import Response, delete, get, post, put
+from litestar import Response, delete, get, head, post, put
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from armwise.service.errors import Unavailable
@@ -93,7 +93,9 @@ async def reward_batch(request: Call, name: str) -> Reply:
 @post(f"{BANDIT}/activate", takes=Activation, gives=Receipt, status_code=200)
 async def activate(request: Call, name: str) -> Reply:
     """Say that a deferred decision was shown, so that it is learned."""
-    return as_json(Receipt(await service_of(request).activate(name, decode(body_of(request), Activation).event_id)))
+    return as_json(
+        Receipt(await service_of(request).activate(name, str(decode(body_of(request), Activation).event_id)))
+    )
 
 
 @put(f"{BANDIT}/items", takes=Items, gives=Status)
@@ -124,9 +126,14 @@ async def download_model(request: Call, name: str) -> Reply:
 @get("/health", gives=dict[str, str])
 async def health(request: Call) -> Reply:
     """200 while calls can be stored, else 503. It needs no key."""
-    if not service_of(request).replicas.are_healthy:
-        raise Unavailable("the database is failing")
+    _require_health(request)
     return as_json({"status": "ok"})
+
+
+@head("/health")
+async def health_status(request: Call) -> None:
+    """The same, without a body."""
+    _require_health(request)
 
 
 @get("/metrics", media_type="text/plain")
@@ -134,6 +141,11 @@ async def metrics(request: Call) -> Reply:
     """Prometheus metrics."""
     text = request.app.state.metrics.text(await service_of(request).statuses())
     return Response(text, headers={"content-type": CONTENT_TYPE_LATEST})
+
+
+def _require_health(request: Call) -> None:
+    if not service_of(request).replicas.are_healthy:
+        raise Unavailable("the database is failing")
 
 
 def _id_after(request: Call, folder: str) -> str:
@@ -145,5 +157,5 @@ def _id_after(request: Call, folder: str) -> str:
 
 ROUTES = [
     *(list_bandits, configure, status, delete_bandit, rank, rank_batch, reward, reward_batch, activate),
-    *(store_items, remove_item, delete_user, download_model, health, metrics),
+    *(store_items, remove_item, delete_user, download_model, health, health_status, metrics),
 ]

@@ -3,7 +3,7 @@
 import asyncio
 import dataclasses
 import hashlib
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,14 @@ import msgspec
 
 from armwise.bandit import Bandit
 from armwise.policies import as_policy
-from armwise.service import intake, registry
-from armwise.service.book import Standing, read_standing
+from armwise.service import intake, join, registry
+from armwise.service.book import Book, Standing, read_standing
 from armwise.service.database import Database
 from armwise.service.designs import Design, revive, try_items, warm_up
 from armwise.service.errors import Refusal
 from armwise.service.learner import Progress
 from armwise.service.log import Change, ItemsRemoved, ItemsStored
-from armwise.service.messages import Actions, Blob, Outcome, Reward, Settings, SettingsChange, Status, decode, offered
+from armwise.service.messages import Actions, Blob, Outcome, Reward, Settings, Status, decode_change, offered
 from armwise.service.ranking import draft, draft_many
 from armwise.service.replica import Replica
 from armwise.service.replicas import Replicas
@@ -69,7 +69,9 @@ class Service:
 
     async def reward(self, name: str, rewards: list[Reward]) -> list[Outcome]:
         replica = await self.replicas.named(name)
-        outcomes: list[Outcome] = await self.writer.submit(replica.id, intake.take_rewards, rewards)
+        outcomes: list[Outcome] = await self.writer.submit(
+            replica.id, join.take_rewards, [*map(join.Credit.of, rewards)]
+        )
         return outcomes
 
     async def activate(self, name: str, event_id: str) -> Outcome:
@@ -80,8 +82,7 @@ class Service:
     async def configure(self, name: str, body: bytes) -> Status:
         """Create a bandit or change it. A new policy is waited for briefly; after that, `training` tells."""
         registry.check_name(name)
-        given = decode(body, SettingsChange)
-        changes = {field: getattr(given, field) for field in decode(body, dict[str, msgspec.Raw]) if field != "graph"}
+        given, changes = decode_change(body)
         if "policy" in changes:
             changes["policy"] = as_policy(given.policy).text()
         if await self.replicas.standing_of(name) is None:
@@ -95,7 +96,12 @@ class Service:
             await asyncio.to_thread(
                 design.build, given.graph or await self.writer.read(registry.read_graph, replica.id)
             )
-        position = await self.writer.change(replica.id, lambda book: registry.configure(book, changes, given.graph))
+        if design.categorical != standing.settings.categorical:
+            bandit = replica.learner.bandit
+            await asyncio.to_thread(try_items, bandit.items, design.categorical, bandit.engine.encoder.names)
+        position = await self.writer.change(
+            replica.id, lambda book: registry.configure(book, changes, given.graph, given.accept_loss)
+        )
         await replica.until(lambda: replica.learner.progress.position >= position and not replica.is_training, 3)
         return await self.status(name)
 
@@ -112,13 +118,13 @@ class Service:
     async def store_items(self, name: str, items: Actions) -> Status:
         given = offered(items)
         features = given if isinstance(given, dict) else dict.fromkeys(given)
-        bandit = (await self.replicas.named(name)).learner.bandit
-        trial = await asyncio.to_thread(try_items, bandit, features)
-        bandit.engine.encoder.names.check_fits(trial.engine.encoder.names)
-        return await self._log(name, ItemsStored(trial.items))
+        replica = await self.replicas.named(name)
+        known, categorical = replica.learner.bandit.engine.encoder.names, replica.standing.settings.categorical
+        packed = await asyncio.to_thread(try_items, features, categorical, known)
+        return await self._log(name, lambda _: ItemsStored(packed))
 
     async def remove_items(self, name: str, ids: list[str]) -> Status:
-        return await self._log(name, ItemsRemoved(ids))
+        return await self._log(name, lambda book: ItemsRemoved(ids, book.decisions))
 
     async def model_file(self, name: str) -> bytes:
         await self.status(name)
@@ -131,10 +137,11 @@ class Service:
         replica = await self.replicas.named(name)
         await self.writer.write(registry.delete, replica.id)
         self.replicas.unload(replica)
+        await self.writer.scrub()
 
-    async def _log(self, name: str, change: Change) -> Status:
+    async def _log(self, name: str, change: Callable[[Book], Change]) -> Status:
         replica = await self.replicas.named(name)
-        await replica.reach(await self.writer.change(replica.id, lambda book: book.append(change)))
+        await replica.reach(await self.writer.change(replica.id, lambda book: book.append(change(book))))
         return await self.status(name)
 
     async def _settled_status(self, replica: Replica, standing: Standing) -> Status:
@@ -146,6 +153,7 @@ class Service:
                 name=standing.name,
                 serving=bandit.policy.text(),
                 training=progress.design != Design.of(standing.settings, standing.graph_version),
+                training_error=replica.training_error if replica.is_training else None,
                 decisions=decisions,
                 pending=decisions - progress.closed,
                 learned=tally.learned,
@@ -156,6 +164,7 @@ class Service:
                 duplicate=standing.duplicate,
                 unknown=standing.unknown,
                 items=len(bandit.catalog.entries),
+                model_events=bandit.events,
                 log_position=progress.position,
             )
 
@@ -172,15 +181,17 @@ class Service:
             origin = hashlib.file_digest(file, "sha256").hexdigest()
         if standing is not None and standing.origin == origin:
             return
-        if standing is not None and (standing.decisions or standing.head > 1):
+        if standing is not None and (standing.decisions or standing.unknown or standing.head > 1):
             raise ValueError(f"the bandit {name!r} is in use, and {path} would replace it: try --model NEW_NAME={path}")
+        kept = Settings() if standing is None else standing.settings
+        of_model = {
+            "policy": dataclasses.replace(trained.policy, floor=0).text(),
+            "floor": trained.policy.floor or kept.floor,
+            "categorical": tuple(dict.fromkeys([*trained.engine.encoder.categorical_names, *kept.categorical])),
+        }
+        settings = registry.merged(kept, of_model)
+        design = Design.of(settings, 0)
+        first = Snapshot(Progress(settings, design), revive(trained.contents(), design).contents())
         if standing is not None:
             await self.writer.write(registry.delete, standing.id)
-        settings = Settings(
-            policy=dataclasses.replace(trained.policy, floor=0).text(),
-            floor=trained.policy.floor or Settings().floor,
-            categorical=tuple(trained.engine.encoder.categorical_names),
-        )
-        design = Design.of(settings, 0)
-        first = Snapshot(Progress(settings, design), revive(trained.contents(), design.floored_policy()).contents())
         await asyncio.to_thread(self.writer.database.write, registry.create, name, settings, None, first, origin)

@@ -17,6 +17,7 @@ from armwise.storage import Contents, model_from_bytes, model_parts
 
 PART_BYTES = 1 << 19
 _KEPT = 2
+Part = tuple[str, int, int, int, bytearray]
 
 
 class Snapshot:
@@ -24,7 +25,7 @@ class Snapshot:
         self.token, self.position, self.epoch = uuid.uuid4().hex, progress.position, progress.epoch
         self._progress, self._contents, self._count = msgspec.msgpack.encode(progress), contents, 0
 
-    def parts(self, bandit: int) -> Iterator[tuple[str, int, int, int, bytearray]]:
+    def parts(self, bandit: int) -> Iterator[Part]:
         """Rows for the table of parts. Take all of them before `finish`."""
         for part in model_parts(self._contents, PART_BYTES):
             yield self.token, self._count, bandit, self.position, part
@@ -49,6 +50,10 @@ class Snapshot:
         connection.execute(snapshot_parts.delete().where(snapshot_parts.c.token == self.token))
 
 
+def store_part(part: Part, book: Book) -> None:
+    insert_rows(book.connection, snapshot_parts, [part])
+
+
 def drop_stale(book: Book) -> None:
     """List only the newest snapshots that the log still follows on from. `sweep_part` deletes the others' parts."""
     listed = snapshots.c.bandit == book.id
@@ -69,9 +74,9 @@ def sweep_part(book: Book) -> bool:
 
 
 def load_learner(database: Database, bandit: int, *, earliest: bool = False) -> Learner:
-    progress, parts = database.read(_read, bandit, earliest)
-    contents = model_from_bytes(b"".join(parts), "a snapshot in the database")
-    return Learner(revive(contents), msgspec.msgpack.decode(progress, type=Progress))
+    packed, parts = database.read(_read, bandit, earliest)
+    progress = msgspec.msgpack.decode(packed, type=Progress)
+    return Learner(revive(model_from_bytes(b"".join(parts), "a snapshot in the database"), progress.design), progress)
 
 
 def _read(connection: Connection, bandit: int, earliest: bool) -> tuple[bytes, list[bytes]]:

@@ -6,7 +6,7 @@ from armwise.service.log import HOLDOUT, Lesson
 
 # Users are hashed into groups, and intervals come from how groups differ: one user's events are not independent.
 GROUPS = 100
-# Each is followed by the reward that goes with it. RANDOM and FIRST_LISTED are importance weights.
+# Each is a sum of weights, and is followed by the weighted reward.
 HELD_OUT, BESIDE_HOLDOUT, FIRST_SLOT, RANDOM, FIRST_LISTED, _COLUMNS = range(0, 12, 2)
 _MOST_PERIODS = 120
 
@@ -27,13 +27,12 @@ class Tally(msgspec.Struct):
         period[at] += 1
         period[at + 1] += total
         period[at + 2] += total * total
+        # Each side counts by the other's share, so that both weigh every period alike when the holdout changes.
+        column, weight = (HELD_OUT, 1 - lesson.holdout) if at else (BESIDE_HOLDOUT, lesson.holdout)
+        sums[column] += weight
+        sums[column + 1] += weight * total
         if at:
-            sums[HELD_OUT] += 1
-            sums[HELD_OUT + 1] += total
             return
-        if lesson.beside_holdout:
-            sums[BESIDE_HOLDOUT] += 1
-            sums[BESIDE_HOLDOUT + 1] += total
         first, weight = rewards[0], 1 / lesson.probability
         sums[FIRST_SLOT] += 1
         sums[FIRST_SLOT + 1] += first

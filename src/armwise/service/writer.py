@@ -16,6 +16,7 @@ from armwise.service.errors import Refusal, Unavailable, report
 
 PATIENCE_SECONDS = 10
 _PAUSE_SECONDS = 2
+_SCRUB_TRIES = 20
 Result = TypeVar("Result")
 Taker = Callable[[Book, list[Any]], Sequence[Any]]
 """Takes many calls of one kind, and returns for each its result or its `ValueError`."""
@@ -50,8 +51,13 @@ class Writer:
     async def write(self, work: Callable[..., Result], *arguments: Any) -> Result:
         return await _patiently(self._writing, self.database.write, work, *arguments)
 
-    async def scrub(self) -> None:
-        await _patiently(self._writing, self.database.scrub)
+    async def scrub(self) -> bool:
+        """Leave no deleted bytes on disk. Calls go on while this waits for readers; returns whether they made way."""
+        for _ in range(_SCRUB_TRIES):
+            if await _patiently(self._writing, self.database.scrub):
+                return True
+            await asyncio.sleep(0.1)
+        return False
 
     def pause_waits(self) -> None:
         """Stop the clock for a while: events must not end while their rewards are being turned away."""
