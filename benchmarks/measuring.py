@@ -4,10 +4,6 @@ import os
 import time
 from pathlib import Path
 
-import polars as pl
-
-from armwise.cli.output import print_table
-
 DATA = Path(os.environ.get("ARMWISE_SHARED_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
@@ -23,4 +19,9 @@ def race(contenders, repeats=3):
 
 
 def show(title, rows):
-    print_table(pl.DataFrame([{head: str(cell) for head, cell in row.items()} for row in rows]), title)
+    """Print a table in Markdown, as the docs hold it."""
+    lines = [list(rows[0]), ["---"] * len(rows[0]), *([str(cell) for cell in row.values()] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    print(f"\n{title}\n")
+    for line in lines:
+        print("|", " | ".join(map(str.ljust, line, widths)), "|", flush=True)

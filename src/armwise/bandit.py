@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from armwise.explanation.result import Explanation
 
 MAX_ROUNDS = 1_000
+_TEXT = (str, bytes)
 
 
 class Bandit:
@@ -288,7 +289,7 @@ class Bandit:
     def checked_reward(self, reward: Any) -> float:
         """A reward as a float, or a `ValueError` if this policy cannot learn it."""
         try:
-            number = math.nan if isinstance(reward, str | bytes) else float(reward)
+            number = math.nan if isinstance(reward, _TEXT) else float(reward)
         except (TypeError, OverflowError):
             number = math.nan
         if number != 0.0 and number != 1.0 and (self._clicks_only or not abs(number) <= LARGEST_NUMBER):

@@ -1,6 +1,5 @@
 """What `Bandit.choose` returns."""
 
-import functools
 import threading
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any
@@ -166,7 +165,7 @@ class Decision:
 
     def _advice(self, *, everyone: bool) -> Floats2:
         advice = np.empty((len(self.actions), MEMBER_CHANCES + len(self._plan.floors)))
-        _entry(read_advice)(self._plan, self._notes.copy(), _workspace(), everyone, advice)
+        unchecked(read_advice)(self._plan, self._notes.copy(), _workspace(), everyone, advice)
         return advice
 
     def _by_slot(self, entry: int) -> Floats:
@@ -174,7 +173,7 @@ class Decision:
 
     def _read(self, reader: Callable[[Plan, Floats, Workspace, Any], None], kind: type = np.float64) -> NDArray[Any]:
         values: NDArray[Any] = np.empty(len(self._ids), kind)
-        _entry(reader)(self._plan, self._notes, _workspace(), values)
+        unchecked(reader)(self._plan, self._notes, _workspace(), values)
         return values
 
 
@@ -231,7 +230,6 @@ class _Restored(Decision):
         return self._record.advice
 
 
-_entry: Callable[[Any], Callable[..., None]] = functools.cache(unchecked)
 _local = threading.local()
 
 

@@ -49,6 +49,10 @@ class _Kernel(CPUDispatcher):
         arguments = tuple(compiled_type(hint) for hint in hints.values())
         return arguments if result is None else result(*arguments)
 
+    @functools.cached_property
+    def entry(self) -> Any:
+        return self.compile()
+
     def compile(self, signature: Any = None) -> Any:
         with global_compiler_lock:
             if not self.overloads:
@@ -108,7 +112,7 @@ def inline(function: Function) -> Function:
 
 def unchecked(function: Function) -> Function:
     """A kernel's entry point without type dispatch, for hot calls whose types are certain."""
-    return cast(Function, cast(_Kernel, function).compile())
+    return function.entry  # type: ignore[attr-defined,no-any-return]
 
 
 def address_of(function: Callable[..., Any]) -> int:

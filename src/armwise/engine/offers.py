@@ -1,7 +1,6 @@
 """Put a call's candidates, in whichever form they came, into the asked event."""
 
-import functools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,6 @@ from armwise.features.wire import pack, pack_vector, token
 
 MAX_ACTIONS = 10_000_000
 _EVERY_ITEM = object()
-_entry: Callable[[Any], Callable[..., Any]] = functools.cache(unchecked)
 
 
 class Offer(State):
@@ -63,14 +61,14 @@ class Offer(State):
             listed = listed.tolist() if hasattr(listed, "tolist") else list(listed)
             if listed != self._asked.offered:
                 self._begin(tuple(listed), None, self.catalog.items)
-                _entry(_offer_ids)(self, pack(listed))
+                unchecked(_offer_ids)(self, pack(listed))
                 self._asked.offered = listed if self._keeps_last else None
 
     def exclude(self, excluded: Any) -> None:
         self._asked.offered = None
         listed = [excluded] if isinstance(excluded, str) or not isinstance(excluded, Iterable) else list(excluded)
         kept = np.empty(len(self.ids), np.int64)
-        count = _entry(_exclude)(self, pack(listed), kept)
+        count = unchecked(_exclude)(self, pack(listed), kept)
         if count == 0:
             raise ValueError("every action is excluded, so there is nothing to choose")
         self._asked.ids = self.ids = _Subset(self.ids, kept[:count])
@@ -103,14 +101,14 @@ class Offer(State):
         if is_new:
             self._begin(range(len(array)), array, self.given)
         self.source = array
-        _entry(_offer_array)(self, array, is_new)
+        unchecked(_offer_array)(self, array, is_new)
         self._asked.offered = len(array)
 
     def _make_described(self, actions: Mapping[ActionId, Any]) -> None:
         packed = pack(actions)
         if packed != self._asked.offered:
             self._begin(tuple(actions), actions, self.given)
-            _entry(_offer_described)(self, packed)
+            unchecked(_offer_described)(self, packed)
             self._asked.offered = packed if self._keeps_last else None
         self.source = actions
 
