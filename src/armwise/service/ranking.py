@@ -25,10 +25,9 @@ _to_json, _to_msgpack = msgspec.json.Encoder().encode_into, msgspec.msgpack.Enco
 
 def _event_ids() -> Iterator[str]:
     """Unique among replicas and restarts, and rising, so that they land on one page of the index."""
+    endings = [f"{number:03x}" for number in range(0x1000)]
     while True:
-        prefix = f"{time.time_ns() // 1_000_000:012x}{secrets.token_hex(8)}"
-        for number in range(0x10000):
-            yield f"{prefix}{number:04x}"
+        yield from map(f"{time.time_ns() // 1_000_000:012x}{secrets.token_hex(8)}".__add__, endings)
 
 
 _new_ids = _event_ids()
@@ -74,7 +73,7 @@ def _choose(bandit: Bandit, request: Rank) -> Decision | ValueError:
 def _candidates(bandit: Bandit, request: Rank) -> Any:
     """An action that comes without features has its stored ones, also among others that bring their own."""
     actions = offered(request.actions)
-    if type(actions) is dict and bandit.catalog.entries and None in actions.values():
+    if type(actions) is dict and bandit.catalog.entries and not all(actions.values()):
         return {one: bandit.catalog.features_of(one) if given is None else given for one, given in actions.items()}
     return actions
 
@@ -121,7 +120,7 @@ def _spot(name: str, who: str) -> int:
 def _outcome(learner: Learner, request: Rank, decision: Decision, event_id: str, spot: int) -> tuple[Answer, Lesson]:
     progress, is_slate = learner.progress, (request.k or 1) > 1
     listed, share = decision.candidates, progress.settings.holdout
-    if spot < share * 2**64:
+    if share and spot < share * 2**64:
         answer, packed = _first_listed(learner, request, event_id, list(listed))
         return answer, Lesson(packed, HOLDOUT, 1.0, len(listed), True, share, spot % GROUPS)
     packed, chances = decision.packed(), decision.slot_probabilities if is_slate else [decision.probability]
