@@ -45,3 +45,16 @@ def test_two_columns_that_could_both_be_a_feature_are_left_out_with_a_warning():
     bandit = armwise.Bandit("linucb", seed=0).fit(log.with_columns(age=context["age"]))
     with pytest.warns(UserWarning, match="lacks context that the model learned from: age"):
         assert len(bandit.recommend(pl.DataFrame({"Age": [1.0], "AGE": [2.0]}))) == 5
+
+
+def test_a_model_that_forgot_its_contexts_values_recommends_as_before():
+    bandit, table = armwise.Bandit("linucb", seed=0), pl.DataFrame({"country": ["FR", "US"], "age": [31, 52]})
+    for action, row in zip("ab", table.to_dicts(), strict=True):
+        bandit.observe(action, 1, row)
+    before = bandit.recommend(table)
+    for _ in range(2):
+        bandit.engine.encoder.names.forget_context_values()
+    assert bandit.recommend(table).equals(before)
+    assert set(bandit.explain().features["feature"]) == {"age"}
+    bandit.observe("a", 1, {"country": "FR"})
+    assert set(bandit.explain().features["feature"]) == {"age", "country=FR"}

@@ -21,12 +21,11 @@ from armwise.features.batch import Batch
 from armwise.features.encoder import Encoder
 from armwise.features.frames import WHOLE_CONTEXT, encode_ids
 from armwise.features.items import ActionId, Items
-from armwise.features.keys import ITEM, KIND_BITS, TAG
+from armwise.features.keys import FIELD_SHIFT, ITEM, KIND_BITS, TAG
 from armwise.features.names import MAX_NAMES, Names
 
 OPTIONS = ("user", "candidates", "ignore", "items", "encoding", "decimal", "sheet")
 _VALUE = re.compile(r"(?s)=.*|\[\d+\]$")  # what follows the field in a feature's name
-_FIELD_SHIFT = 43  # the bits of a feature's key above this one name its field
 
 
 class Situations:
@@ -115,7 +114,7 @@ def _context_fields(names: Names) -> dict[str, bool]:
     """The context's fields that a model has learned, and whether each holds categories."""
     keys = names.table.keys[: names.table.rows]
     keys = keys[keys & ITEM == 0]
-    firsts = np.sort(np.unique(keys >> _FIELD_SHIFT, return_index=True)[1])
+    firsts = np.sort(np.unique(keys >> FIELD_SHIFT, return_index=True)[1])
     named = ((names.name(key), key & KIND_BITS == TAG) for key in keys[firsts].tolist())
     fields = {_VALUE.sub("", name): is_tag for name, is_tag in named if "=" in name or not is_tag}
     return {field: is_tag for field, is_tag in fields.items() if field}

@@ -16,8 +16,9 @@ KIND_BITS = 3
 CONTEXT, ITEM = 0, 4  # sides
 EMPTY_HASH = 0x4BF29CE484222325
 NOBODY = 2  # the user of an event that names none; keys of real ids are odd
-_FIELD_BITS = (1 << 63) - (1 << 43)
-_NAME_BITS = (1 << 43) - 8
+FIELD_SHIFT = 43  # the bits of a feature's key from this one up name its field
+_FIELD_BITS = (1 << 63) - (1 << FIELD_SHIFT)
+_NAME_BITS = (1 << FIELD_SHIFT) - 8
 
 
 @inline

@@ -9,12 +9,13 @@ from armwise.compiled.calls import call_python, reserve
 from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.state import State
 from armwise.compiled.table import Table, add, find, find_or_add, remove, row_of
-from armwise.features.keys import ELEMENT, ITEM, KIND_BITS, TAG, field_of, hash_of
+from armwise.features.keys import ELEMENT, FIELD_SHIFT, ITEM, KIND_BITS, TAG, field_of, hash_of
 
 MAX_NAMES = 1_000_000  # further features are learned all the same, but explained by key
 MAX_VECTORS = 1_000
 _LONGEST_NAME = 120
 _SUSPECT_VALUES = 500
+_NO_VALUE = 8  # the lowest bit of a key's name
 
 
 class Names(State):
@@ -59,13 +60,20 @@ class Names(State):
         sides = {(self.name(key).rpartition("[")[0], key & ITEM) for key in keys[keys & KIND_BITS == ELEMENT].tolist()}
         return next((name for name, side in sides if hash_of(name.encode()) ^ side == field), "")
 
-    def forget_context(self) -> None:
-        """Drop the names that contexts brought, since they may quote a user. Each returns when it is next learned."""
+    def forget_context_values(self) -> None:
+        """Drop the names of contexts' categories, which may quote a user. Each returns when it is next learned."""
         keys, lengths = self.table.keys[: self.table.rows], np.diff(self.ends[: self.table.rows], prepend=0)
-        kept = (keys & ITEM != 0) | (keys & KIND_BITS == ELEMENT)
+        kept = keys & (ITEM | KIND_BITS) != TAG
+        fields, firsts = np.unique(keys[~kept] >> FIELD_SHIFT, return_index=True)
+        names = ["".join(self.name(key).partition("=")[:2]) for key in keys[~kept][firsts].tolist()]
         self.text, self.ends = self.text[: lengths.sum()][kept.repeat(lengths)], lengths[kept].cumsum()
         self.table.keys, self.table.rows = keys[kept], int(kept.sum())
         self.table.rebuild(len(self.table.buckets))
+        # A stand-in with no value keeps each field known, since `recommend` reads only columns that are.
+        for field, name in zip(fields.tolist(), names, strict=True):
+            if name.endswith("="):
+                text = np.frombuffer(bytearray(name.encode()), np.uint8)
+                remember(self, (field << FIELD_SHIFT) + _NO_VALUE, text, 0, len(text))
         self.keep()
 
     def merge(self, other: "Names") -> None:

@@ -75,7 +75,7 @@ class Learner:
                     progress.removed |= dict.fromkeys(ids, decisions)
             case UserForgotten(key):
                 self.bandit.forget_user_by_key(key)
-                self.bandit.engine.encoder.names.forget_context()
+                self.bandit.engine.encoder.names.forget_context_values()
         progress.position = entry.position
 
     def _remove(self, ids: list[str]) -> None:
