@@ -6,6 +6,7 @@ from armwise.service import registry
 from armwise.service.book import TICK_SECONDS, Book, Standing, read_standings
 from armwise.service.errors import Unavailable, no_such_bandit, report
 from armwise.service.replica import Replica, rebuild
+from armwise.service.retraining import retrain
 from armwise.service.writer import Writer
 
 
@@ -74,6 +75,7 @@ class Replicas:
             if standing.name in self.by_name:
                 self.unload(self.by_name[standing.name])
             self.by_name[standing.name] = Replica(standing, learner, self.writer, self._snapshot_seconds)
+            self.by_name[standing.name].start(retrain)
 
         def allow_retry(task: asyncio.Task[None]) -> None:
             if not task.cancelled() and (error := task.exception()):

@@ -6,6 +6,7 @@ import msgspec
 from litestar import Response, delete, get, head, post, put
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from armwise.service.erasure import erase_user
 from armwise.service.errors import Unavailable
 from armwise.service.gate import reward_one
 from armwise.service.messages import (
@@ -114,7 +115,7 @@ async def remove_item(request: Call, name: str) -> Reply:
 async def delete_user(request: Call, name: str) -> Reply:
     """Delete a user's events, rewards and own weights, and the snapshots that hold them."""
     replica = await service_of(request).replicas.named(name)
-    return as_json(Erasure(await replica.forget(_id_after(request, "users"))))
+    return as_json(Erasure(await erase_user(replica, _id_after(request, "users"))))
 
 
 @get(f"{BANDIT}/model", media_type="application/octet-stream")

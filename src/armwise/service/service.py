@@ -75,9 +75,8 @@ class Service:
         return outcomes
 
     async def activate(self, name: str, event_id: str) -> Outcome:
-        return await self.writer.change(
-            (await self.replicas.named(name)).id, lambda book: intake.activate(book, event_id)
-        )
+        replica = await self.replicas.named(name)
+        return await self.writer.change(replica.id, lambda book: intake.activate(book, event_id))
 
     async def configure(self, name: str, body: bytes) -> Status:
         """Create a bandit or change it. A new policy is waited for briefly; after that, `training` tells."""
