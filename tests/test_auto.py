@@ -138,3 +138,12 @@ def test_stays_finite_on_extreme_numbers(events):
 def test_lastfm():
     (one,) = run(armwise.worlds.lastfm(shared("hetrec2011-lastfm-2k")))
     assert one.hits[0] > 24_000
+
+
+def test_rows_that_move_when_items_are_removed_keep_room_for_their_summaries():
+    bandit = armwise.Bandit(seed=0)
+    for action in range(200):
+        bandit.observe(action, 0, {"tags": ["a", "b", "c"]})
+    bandit.remove_items(range(28))
+    weights = bandit.engine.models[0].pool.actions.shared
+    assert min(len(weights.means), len(weights.savings)) >= weights.grid.entries_used + 8

@@ -1,7 +1,9 @@
 """`Bandit` and `Decision`, whatever the policy."""
 
 import copy
+import enum
 import pickle
+import uuid
 
 import numpy as np
 import pandas as pd
@@ -236,3 +238,17 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
         armwise.Bandit(policy).save(tmp_path / "model")
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
     assert repr(armwise.load(tmp_path / "model").policy) == "random"
+
+
+def test_enums_and_uuids_are_the_ids_that_they_stand_for():
+    colour, key = enum.Enum("Colour", {"RED": "red"}).RED, uuid.UUID(int=7)
+    bandit, twin = armwise.Bandit("linucb(scope=user)", seed=0), armwise.Bandit("linucb(scope=user)", seed=0)
+    for one, ids in ((bandit, [colour, key]), (twin, ["red", str(key)])):
+        one.set_items({ids[0]: {"size": 2}})
+        one.learn(one.choose(ids, user=ids[1], k=2), {ids[0]: 1})
+    assert bandit.choose(user=key).scores == twin.choose(user=str(key)).scores != {"red": 0}
+    assert bandit.explain().actions.equals(twin.explain().actions)
+    bandit.forget_user(key)
+    assert bandit.choose(user=key).scores == {"red": 0}
+    bandit.remove_items(colour)
+    assert not bandit.items

@@ -79,3 +79,10 @@ def test_lastfm_hits():
     hits = armwise.simulate(world, policies, runs=4).table["hits_at_1"].to_list()
     assert world.rounds == 71_064
     assert hits == pytest.approx([13_100, 12_250], rel=0.05)
+
+
+def test_one_regression_that_starts_narrow_keeps_one_covariance():
+    bandit = armwise.Bandit("linucb(scope=global)")
+    for action in range(20):
+        bandit.observe(action, 1, {"x": 0.5})
+    assert len(bandit.engine.models[0].regressions.roots) == 1

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import math
-import numbers
 import os
 import secrets
 import threading
@@ -31,7 +30,7 @@ from armwise.ensembles.base import MEMBER, MEMBER_CHANCES
 from armwise.features.batch import LogBatch
 from armwise.features.encoder import LARGEST_NUMBER
 from armwise.features.items import ActionId
-from armwise.features.keys import key_of
+from armwise.features.keys import ITEM, key_of
 from armwise.features.names import roll_back
 from armwise.features.wire import pack
 from armwise.models.base import Setting
@@ -217,7 +216,7 @@ class Bandit:
         """Add a log to what is known: a file, a folder, a pattern or a data frame. If it fails, nothing changes.
 
         `options` are the fields of `LogOptions`. Further `rounds` show the log again to models that gain from it.
-        Other threads wait until it ends.
+        Other calls wait until it ends, so `progress` must make none.
         """
         rounds, opened = whole_number("rounds", rounds, 1, MAX_ROUNDS), self.open_log(log, **options)
         with self._lock:
@@ -300,15 +299,21 @@ class Bandit:
         """Store or replace items' features: a mapping of id to features, a table, or a list of bare ids."""
         if not isinstance(items, Mapping):
             from armwise.data.item_tables import item_features
+            from armwise.data.known_fields import KnownFields
 
-            items = item_features(items, id_column, self.engine.encoder.categorical_names)
+            encoder = self.engine.encoder
+            with self._lock:
+                known = KnownFields(encoder.names, ITEM)
+            items = item_features(items, id_column, encoder.categorical_names, known=known)
         with self._lock:
             self.catalog.store(items, self.engine.encoder)
             self._offer.forget_last()
 
     def remove_items(self, ids: Iterable[ActionId]) -> None:
         """Drop items: their stored features and what was learned about their ids."""
-        actions = [plain_id(action) for action in ([ids] if isinstance(ids, str | numbers.Integral) else ids)]
+        actions = [
+            plain_id(action) for action in ([ids] if isinstance(ids, str) or not isinstance(ids, Iterable) else ids)
+        ]
         keys = [key_of(action) for action in actions]
         with self._lock:
             self.catalog.drop(actions, self.engine.encoder)
@@ -386,13 +391,13 @@ class Bandit:
         return flags != ALREADY_LEARNED
 
     def _slate_rewards(self, decision: Decision, by_action: Mapping[ActionId, float]) -> list[float]:
-        rewards = dict.fromkeys(map(str, decision.actions), 0.0)
+        rewards = {str(plain_id(action)): 0.0 for action in decision.actions}
         for action, reward in by_action.items():
-            if str(action) not in rewards:
+            if (text := str(plain_id(action))) not in rewards:
                 raise ValueError(
                     f"{action!r} was not shown, so it cannot be rewarded; shown: {decision.actions!r:.200}"
                 )
-            rewards[str(action)] += self.checked_reward(reward)
+            rewards[text] += self.checked_reward(reward)
         return [self.checked_reward(reward) for reward in rewards.values()]
 
     def _advice(self, decision: Decision, is_rewarded: bool) -> Floats2:

@@ -14,7 +14,7 @@ from armwise.compiled.memory import require_room
 from armwise.compiled.typing import StateType, compiled_type
 
 _DOUBLING_BYTES = 1 << 25
-_FIRST_ROWS, _NARROW_ROW = 32, 512  # growing leaves the kernel, so small arrays skip their first steps
+_FIRST_ROWS, _NARROW_ROW = 32, 512  # growing leaves the kernel, so small lists and tables skip their first steps
 _CACHE_LINE, _HUGE_PAGE = 64, 1 << 21
 
 
@@ -130,7 +130,7 @@ class State:
         row_bytes = math.prod(rest) * vars(self)[name].itemsize
         require_room(rows * row_bytes, f"{rows:,} rows of {name}", "remove items or forget users")
         rows = max(rows, 2 * kept if kept * row_bytes < _DOUBLING_BYTES else kept + kept // 32)
-        rows = max(rows, _FIRST_ROWS) if row_bytes <= _NARROW_ROW else rows
+        rows = max(rows, _FIRST_ROWS) if row_bytes <= _NARROW_ROW and len(rest) < 2 else rows
         if not self._grow_in_place(name, (rows, *rest)):
             old = vars(self)[name]
             array = _aligned_zeros((rows, *rest), old.dtype)

@@ -19,6 +19,7 @@ WHOLE_ID = "0|-?[1-9][0-9]{0,17}"
 _CODE = r"^(?:0\d+|\d{17,})$"  # leading zeros, or more digits than a float keeps
 # Whatever may be a number, however it is spelled: digits among no letters but e, or a word for one.
 NUMBER_LIKE = rf"(?i)^(?:[^a-df-z0-9]*[0-9][^a-df-z]*|\s*[+-]?(?:{'|'.join(_TRUTHS)}|nan|inf|infinity)\s*)$"
+_FLOATED = r"^(\d+)\.0$"
 _SAMPLED_CELLS = 30_000
 
 
@@ -30,12 +31,13 @@ def _grammar(decimal: str, group: str) -> str:
 _GRAMMARS = {".": _grammar(".", ","), ",": _grammar(",", ".")}
 
 
-def decimal_mark(frame: pl.DataFrame) -> str | None:
-    """The decimal mark of a table of text, if its numbers agree on one."""
-    cells = pl.concat(frame.head(min(1000, _SAMPLED_CELLS // frame.width + 1)).get_columns()).drop_nulls()
-    point, comma = (cells.str.contains(grammar) for grammar in _GRAMMARS.values())
-    marks = [mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()]
-    return marks[0] if len(marks) == 1 else None
+def decimal_marks(frame: pl.DataFrame, *, may_hold_commas: bool) -> list[str]:
+    """The decimal marks that a table of text shows: in its first cells or, failing that, in any with a comma."""
+    marks = _marks_in(pl.concat(frame.head(min(1000, _SAMPLED_CELLS // frame.width + 1)).get_columns()))
+    if marks or not may_hold_commas:
+        return marks
+    cells = pl.concat(frame.get_columns())
+    return _marks_in(cells.filter(cells.str.contains(",", literal=True)))
 
 
 def spells_numbers(cells: pl.Series) -> float:
@@ -102,13 +104,14 @@ def as_text(rows: Rows, name: str) -> pl.Series:
 
 
 def read_ids(rows: Rows, name: str) -> pl.Series:
-    """A column as text. Whole numbers lose the `.0` that pandas gives them beside missing values."""
+    """A column as text. Whole numbers lose the `.0` that pandas gives them beside missing values.
+
+    A column that first shows them beside others, such as 1.0 and 2.5, keeps it throughout.
+    """
     cells = rows.column(name)
     if not cells.dtype.is_float():
         text = as_text(rows, name)
-        may_be_floated = rows.is_text and all(cell.endswith(".0") for cell in text.head(9).to_list() if cell)
-        is_floated = may_be_floated and text.str.contains(r"^\d+\.0$").all()
-        return text.str.strip_suffix(".0") if is_floated else text
+        return text.str.replace(_FLOATED, "$1") if rows.is_text and _is_floated(rows, name, text) else text
     cells = cells.fill_nan(None)
     rows.refuse(cells.abs() > 2**53, name, "has lost digits, so it cannot be an id: store the column as text")
     return cells.cast(pl.String).str.strip_suffix(".0")
@@ -118,6 +121,28 @@ def has_whole_ids(rows: Rows, name: str) -> bool:
     """Whether a column's ids were given as integers."""
     is_typed_text = rows.column(name).dtype == pl.String and not rows.is_text
     return not is_typed_text and bool(read_ids(rows, name).str.contains(f"^(?:{WHOLE_ID})$").all())
+
+
+def read_truths(text: pl.Series) -> pl.Series:
+    """Text with TRUE and FALSE as 1 and 0, which is how a category spells them everywhere else."""
+    if (text.drop_nulls().head(1).str.to_lowercase().is_in(list(_TRUTHS))).any():
+        return text.str.to_lowercase().replace_strict(_TRUTHS, default=text)
+    return text
+
+
+def is_all_missing(text: pl.Series) -> bool:
+    return all(part.str.to_lowercase().is_in(MISSING).all() for part in (text.head(9), text))
+
+
+def _marks_in(cells: pl.Series) -> list[str]:
+    point, comma = (cells.str.contains(grammar) for grammar in _GRAMMARS.values())
+    return [mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()]
+
+
+def _is_floated(rows: Rows, name: str, text: pl.Series) -> bool:
+    if name not in rows.floated and text.str.ends_with(".0").any():
+        rows.floated[name] = bool(text.str.contains(_FLOATED).all())
+    return rows.floated.get(name, False)
 
 
 def _are_finite(numbers: pl.Series) -> bool:

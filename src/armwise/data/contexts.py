@@ -10,8 +10,18 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from armwise.data.cells import NUMBER_LIKE, as_text, plain_numbers, read_ids, read_numbers, spells_numbers
+from armwise.data.cells import (
+    NUMBER_LIKE,
+    as_text,
+    is_all_missing,
+    plain_numbers,
+    read_ids,
+    read_numbers,
+    read_truths,
+    spells_numbers,
+)
 from armwise.data.data_frames import series_of
+from armwise.data.known_fields import KnownFields
 from armwise.data.rows import Rows
 from armwise.features.encoder import Encoder
 from armwise.features.frames import WHOLE_CONTEXT, Contexts, encode_frame
@@ -30,6 +40,14 @@ class ContextReader:
         self.left_out = set(left_out)  # columns, and keys of the column `context`
         self.quoted_numbers: list[str] = []  # columns of text in a typed table that may be meant as numbers
         self.kinds: dict[str, str] = {}
+        self._named, self._known_numbers = set(self.categorical), set[str]()
+
+    def follow(self, known: KnownFields, floated: dict[str, bool]) -> None:
+        """Read the columns that a model has met as it did, whatever they look like here."""
+        self._known_numbers = set(known.numbers) - self._named
+        self.kinds |= dict.fromkeys(self._known_numbers, NUMBER)
+        self.categorical += [name for name in known.categories if name not in self._named]
+        floated |= dict.fromkeys(known.versioned, False)
 
     def typed(self, rows: Rows) -> pl.DataFrame:
         """The context columns: numbers as floats, categories as text, and JSON as bytes."""
@@ -49,13 +67,16 @@ class ContextReader:
 
     def _typed(self, rows: Rows, name: str) -> pl.Series:
         cells = rows.frame[name]
-        if cells.null_count() == len(cells):
-            return cells.cast(pl.Null)
+        is_open = name not in self.kinds and name not in self.categorical and cells.dtype == pl.String
+        if cells.null_count() == len(cells) or (is_open and is_all_missing(cells)):
+            return pl.repeat(None, len(cells), eager=True).alias(name)
         kind = self.kinds.get(name) or self.kinds.setdefault(name, self._kind(rows, name))
         if kind == NUMBER:
-            return read_numbers(rows, name, f"; if this column holds categories, pass --categorical {name}")
+            mend = f"; if this column holds categories, pass --categorical {name}"
+            return read_numbers(rows, name, ", which the model expects" if name in self._known_numbers else mend)
         if kind == CATEGORY:
-            return (cells.cast(pl.UInt8) if cells.dtype == pl.Boolean else read_ids(rows, name)).cast(pl.String)
+            text = (cells.cast(pl.UInt8) if cells.dtype == pl.Boolean else read_ids(rows, name)).cast(pl.String)
+            return read_truths(text) if rows.is_text and name in self._named else text
         return cells if cells.dtype.is_nested() else _as_json(as_text(rows, name)).cast(pl.Binary)
 
     def _kind(self, rows: Rows, name: str) -> str:

@@ -1,6 +1,8 @@
 """Turn pandas' frames and Python's values into Polars' columns."""
 
+import re
 import sys
+from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -8,6 +10,8 @@ import numpy as np
 import polars as pl
 
 from armwise.data.cells import MISSING
+
+_ONE_TAG = re.compile(r"[^\[{|][^|]*")  # among lists, text that spells none stands for a list of one
 
 
 def is_frame(table: Any) -> bool:
@@ -23,8 +27,8 @@ def as_polars(table: Any) -> pl.DataFrame:
         raise ValueError(f"expected a pandas or Polars data frame, not a {type(table).__name__}")
     if named := [name for name in table.index.names if name is not None and name not in table.columns]:
         table = table.reset_index(named)
-    if table.columns.has_duplicates:
-        raise ValueError(f"the column {table.columns[table.columns.duplicated()][0]!r} appears twice")
+    if (labels := table.columns.map(str)).has_duplicates:
+        raise ValueError(f"the column {labels[labels.duplicated()][0]!r} appears twice")
     return pl.DataFrame([_from_pandas(str(name), column) for name, column in table.items()])
 
 
@@ -44,15 +48,25 @@ def series_of(name: str, values: list[Any]) -> pl.Series:
     Among numbers, words such as `n/a` are missing values.
     """
     kinds = set(map(type, values)) - {type(None)}
+    if any(issubclass(kind, np.generic) for kind in kinds):
+        return series_of(name, [value.item() if isinstance(value, np.generic) else value for value in values])
     if kinds & {dict, list, tuple, set, np.ndarray}:
         encode = msgspec.json.Encoder(enc_hook=lambda value: getattr(value, "tolist", value.__str__)()).encode
+        if str in kinds and dict not in kinds:
+            values = [[value] if type(value) is str and _ONE_TAG.fullmatch(value) else value for value in values]
         values = [value if value is None or type(value) is str else encode(value).decode() for value in values]
     elif str in kinds and len(kinds) > 1:
         words = {value for value in values if type(value) is str}
-        if all(word.lower() in MISSING for word in words):
+        # Among integers, "none" may well be an id.
+        if all(word.lower() in MISSING for word in words) and (float in kinds or "none" not in words):
             return series_of(name, [None if value in words else value for value in values])
-        values = [value if value is None else str(value) for value in values]
-    column = pl.Series(name, values, pl.Float64 if kinds == {int, float} else None, strict=False)
-    if kinds == {int} and column.has_nulls() and column.null_count() > values.count(None):
-        return pl.Series(name, [value if value is None else str(value) for value in values])  # too long for Polars
-    return column
+        return _spelled(name, values)
+    elif len(kinds) > 1 and kinds <= {bool, int, float, Decimal} and kinds != {bool, int}:
+        values = [value if value is None else float(value) for value in values]
+    column = pl.Series(name, values, strict=False)
+    is_too_long = kinds == {int} and column.has_nulls() and column.null_count() > values.count(None)
+    return _spelled(name, values) if is_too_long or column.dtype == pl.Object else column
+
+
+def _spelled(name: str, values: list[Any]) -> pl.Series:
+    return pl.Series(name, [value if value is None else str(value) for value in values], pl.String)

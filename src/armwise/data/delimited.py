@@ -1,6 +1,7 @@
 """Tables in text and in sheets: find the separator and the header, and keep each row's line number."""
 
 import csv
+import dataclasses
 import io
 import itertools
 import re
@@ -13,28 +14,31 @@ import numpy as np
 import polars as pl
 
 from armwise.compiled.arrays import Ints
-from armwise.data.cells import decimal_mark
+from armwise.data.cells import decimal_marks
 from armwise.data.rows import Rows
-from armwise.data.text_files import LONGEST_LINE, Block, Progress, count_lines, read_blocks
+from armwise.data.text_files import LONGEST_LINE, Block, Progress, count_lines, ending_of, read_blocks
 
 MAX_COLUMNS = 20_000
 HEAD_ROWS = 60
 _HEAD_BYTES = 1 << 20
+_THOUSANDS_OR_DECIMALS = re.compile(rb"\.\d{3}(?!\d)(?<=\d\.\d{3})")
 Note = Callable[[str], None]
 _Records = list[tuple[int, list[str]]]
 
 
-def read_delimited(path: Path, encoding: str | None, header: bool, note: Note, progress: Progress) -> Iterator[Rows]:
+def read_delimited(
+    path: Path, encoding: str | None, header: bool, decimal: str | None, note: Note, progress: Progress
+) -> Iterator[Rows]:
     blocks = read_blocks(path, encoding, progress=progress)
     first = next((block for block in blocks if not block.text.isspace()), None)
     if first is None:
         return
     head = first.text[: first.text.index(b"\n", min(_HEAD_BYTES, len(first.text) - 1))].decode()
-    separator, records = _separated(head)
+    separator, records = _separated(head, may_be_spaced=ending_of(path) not in (".csv", ".tsv"))
     at, names = find_header([cells for _, cells in records], header, str(path), note)
     skipped = records[at][0] if header else 0
     first = Block(b"".join(first.text.split(b"\n", skipped)[skipped:]), first.first_line + skipped)
-    decimal, rest = None, Block(b"", 0)
+    marks, has_guessed, rest = [decimal] if decimal else [], False, Block(b"", 0)
     for block in itertools.chain([first], blocks):
         block = Block(rest.text + block.text, rest.first_line) if rest.text else block
         frame, lines, rest = _parse(block, separator, len(names), path)
@@ -42,9 +46,15 @@ def read_delimited(path: Path, encoding: str | None, header: bool, note: Note, p
             # The apostrophe with which exports keep a spreadsheet from running a cell is no part of it.
             frame = frame.select(pl.all().str.replace(r"^'([=+\-@])", "$1"))
         rows = text_rows(frame, names, lines, str(path), "line", is_padded=_is_padded(block.text, separator))
-        if block is first and (separator != "," or b'"' in block.text):
-            decimal = decimal_mark(rows.frame)
-        yield Rows(rows.frame, rows.lines, rows.file, rows.unit, is_text=True, decimal=decimal)
+        if not marks:
+            may_hold_commas = (b'"' if separator == "," else b",") in block.text
+            marks = decimal_marks(rows.frame, may_hold_commas=may_hold_commas)
+            if marks == [","] and has_guessed:
+                raise ValueError(
+                    f"{path} shows its first decimal comma only after line {block.first_line:,}: pass --decimal ,"
+                )
+            has_guessed = has_guessed or (not marks and bool(_THOUSANDS_OR_DECIMALS.search(block.text)))
+        yield dataclasses.replace(_without_blank_lines(rows, block), decimal=marks[0] if len(marks) == 1 else None)
         if len(rest.text) > LONGEST_LINE:
             break
     if rest.text:
@@ -79,12 +89,20 @@ def find_header(records: Sequence[Sequence[str]], header: bool, file: str, note:
 
 
 def text_rows(frame: pl.DataFrame, names: list[str], lines: Ints, file: str, unit: str, *, is_padded: bool) -> Rows:
-    """Name a frame of text, trim its cells and drop its empty rows."""
+    """Name a frame of text and trim its cells."""
     if is_padded:
         trimmed = pl.all().str.strip_chars()
         frame = frame.select(pl.when(trimmed != "").then(trimmed))
     frame.columns = names
-    return Rows(frame, lines, file, unit, is_text=True).filled()
+    return Rows(frame, lines, file, unit, is_text=True)
+
+
+def _without_blank_lines(rows: Rows, block: Block) -> Rows:
+    """A line of separators alone stays, as a row of empty cells."""
+    if len(rows.filled()) == len(rows):
+        return rows
+    is_written = np.array([bool(line.strip(b" ")) for line in block.text.split(b"\n")])
+    return rows.only(is_written[rows.lines - block.first_line])
 
 
 def _is_padded(text: bytes, separator: str) -> bool:
@@ -117,7 +135,7 @@ def _head_records(head: str, separator: str) -> _Records:
     return records
 
 
-def _separated(head: str) -> tuple[str, _Records]:
+def _separated(head: str, *, may_be_spaced: bool) -> tuple[str, _Records]:
     """The separator that gives the most rows of one width, and the records that it gives."""
     # Among equals the comma comes last but one: it also stands in numbers and lists.
     readings = {separator: _head_records(head, separator) for separator in "\t;,|" if separator in head}
@@ -130,7 +148,7 @@ def _separated(head: str) -> tuple[str, _Records]:
     if readings and fit(best := max(readings, key=fit)):
         return best, readings[best]
     counts = {len(line.split()) for line in head.split("\n", HEAD_ROWS)[:HEAD_ROWS] if line.strip()}
-    best = " " if len(counts) == 1 and min(counts) > 1 else ","
+    best = " " if may_be_spaced and len(counts) == 1 and min(counts) > 1 else ","
     return best, _head_records(head, best)
 
 

@@ -10,6 +10,7 @@ import polars as pl
 from armwise.data.cells import has_whole_ids, read_ids
 from armwise.data.contexts import JSON, NESTED, ContextReader
 from armwise.data.data_frames import is_frame
+from armwise.data.known_fields import KnownFields
 from armwise.data.roles import USUAL_NAMES, is_key, usual_column
 from armwise.data.rows import find_column, require_column
 from armwise.data.tables import Dialect, Table
@@ -20,14 +21,19 @@ _ID_NAMES = f"id item_id {USUAL_NAMES['action']}"
 
 
 def item_features(
-    items: Any, id_column: str | None = None, categorical: Iterable[str] = (), dialect: Dialect | None = None
+    items: Any,
+    id_column: str | None = None,
+    categorical: Iterable[str] = (),
+    dialect: Dialect | None = None,
+    known: KnownFields | None = None,
 ) -> Mapping[Any, Any]:
+    """A table's columns that are `known` to a model are read as it has met them."""
     if isinstance(items, Mapping):
         return items
     if isinstance(items, np.ndarray) and items.ndim == 2:
         return dict(enumerate(items.astype(np.float64)))
     if is_frame(items) or isinstance(items, str | os.PathLike):
-        return _from_table(items, id_column, categorical, dialect)
+        return _from_table(items, id_column, categorical, dialect, known)
     if isinstance(items, Iterable):
         ids = list(items)
         if all(isinstance(action, str | int | np.integer) for action in ids):
@@ -36,13 +42,13 @@ def item_features(
 
 
 def _from_table(
-    source: Any, id_column: str | None, categorical: Iterable[str], dialect: Dialect | None
+    source: Any, id_column: str | None, categorical: Iterable[str], dialect: Dialect | None, known: KnownFields | None
 ) -> dict[Any, Any]:
     index = getattr(getattr(source, "index", None), "name", None)
     table = Table(source, dialect)
     rows = table.whole()
     columns = rows.frame.columns
-    id_column = id_column or (usual_column(columns, _ID_NAMES) if index is None else str(index))
+    id_column = id_column or usual_column(columns, _ID_NAMES) or (None if index is None else str(index))
     if id_column is None:
         raise ValueError(
             f"which column of {table.name} holds the items' ids? Call it item_id, or pass id_column= to set_items; "
@@ -55,6 +61,8 @@ def _from_table(
     ids = ids.cast(pl.Int64) if has_whole_ids(rows, id_column) else ids
     named = [found for name in categorical if (found := find_column(columns, name))]
     reader = ContextReader(named, [id_column, *filter(is_key, columns)])
+    if known is not None:
+        reader.follow(known, table.floated)
     features = reader.typed(rows)
     if not features.width:
         return dict.fromkeys(ids)

@@ -4,7 +4,7 @@ import copy
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -115,7 +115,7 @@ class Pools:
         return self._described.get(text) or (self._id(text), None)
 
 
-def read_candidates(rows: Rows, name: str) -> tuple[pl.Series, pl.Series]:
+def read_candidates(rows: Rows, name: str, spaced: Collection[str] = ()) -> tuple[pl.Series, pl.Series]:
     """A column of candidates as `Pools.given` takes it, and their ids as lists of text."""
     cells = rows.column(name)
     rows.refuse(cells.is_null(), name, "lists no candidates")
@@ -132,7 +132,7 @@ def read_candidates(rows: Rows, name: str) -> tuple[pl.Series, pl.Series]:
         return cells, ids
     if cells.dtype == pl.String:
         distinct, codes = factorised(cells)
-        ids = _split(pl.Series(name, distinct)).list.drop_nulls().list.unique(maintain_order=True).gather(codes)
+        ids = _split(pl.Series(name, distinct), spaced).list.drop_nulls().list.unique(maintain_order=True).gather(codes)
     else:
         lists = cells.cast(pl.List(pl.String), strict=False)
         ids = lists.list.drop_nulls().list.unique(maintain_order=True)
@@ -150,8 +150,11 @@ def places_of(actions: pl.Series, candidates: pl.Series) -> Ints:
     return places
 
 
-def _split(text: pl.Series) -> pl.Series:
-    """Lists written as JSON, as Python or NumPy prints them, or with a mark between the ids."""
+def _split(text: pl.Series, spaced: Collection[str]) -> pl.Series:
+    """Lists written as JSON, as Python or NumPy prints them, or with a mark between the ids.
+
+    Spaces are no mark if a cell is one of the known ids that are `spaced`.
+    """
     if text.str.starts_with("[").all():
         try:
             lists = msgspec.json.Decoder(list[str | int]).decode_lines("\n".join(text))
@@ -161,6 +164,7 @@ def _split(text: pl.Series) -> pl.Series:
             pass
     text = text.str.replace(r"(?s)^[\[({](.*)[\])}]$", "$1")
     mark = next((mark for mark in "|;," if text.str.contains(mark, literal=True).any()), " ")
+    mark = "|" if mark == " " and spaced and text.is_in(list(spaced)).any() else mark
     if not text.str.contains(rf"""[\s'"]|(?:^|[{mark}])(?:$|[{mark}])""").any():
         return text.str.split(mark)
     ids = pl.element().str.strip_chars().str.replace(r"""^'(.*)'$|^"(.*)"$""", "$1$2")

@@ -19,6 +19,7 @@ class Rows:
     unit: str = "row"
     is_text: bool = False  # whether the format has no types, so that text may spell numbers
     decimal: str | None = None  # the file's decimal mark, if it is known
+    floated: dict[str, bool] = dataclasses.field(default_factory=dict)  # what `read_ids` has found, for the table
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -30,8 +31,10 @@ class Rows:
         """Without the rows whose cells are all empty."""
         if not all(self.frame.null_count().row(0)):
             return self
-        is_filled = self.frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-        return dataclasses.replace(self, frame=self.frame.filter(is_filled), lines=self.lines[is_filled.to_numpy()])
+        return self.only(self.frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy())
+
+    def only(self, chosen: np.ndarray) -> "Rows":
+        return dataclasses.replace(self, frame=self.frame.filter(chosen), lines=self.lines[chosen])
 
     def column(self, name: str) -> pl.Series:
         """A column; an absent one is empty."""

@@ -1,6 +1,5 @@
 """The rows of a table to recommend for, read as the model's own features were."""
 
-import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,9 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from armwise.compiled.arrays import Ints
 from armwise.data.cells import read_ids
 from armwise.data.contexts import ContextReader
 from armwise.data.item_tables import item_features
+from armwise.data.known_fields import KnownFields
 from armwise.data.logs.options import LogOptions
 from armwise.data.pools import Pools, read_candidates
 from armwise.data.roles import USUAL_NAMES, find_roles, is_key
@@ -21,11 +22,10 @@ from armwise.features.batch import Batch
 from armwise.features.encoder import Encoder
 from armwise.features.frames import WHOLE_CONTEXT, encode_ids
 from armwise.features.items import ActionId, Items
-from armwise.features.keys import FIELD_SHIFT, ITEM, KIND_BITS, TAG
-from armwise.features.names import MAX_NAMES, Names
+from armwise.features.keys import CONTEXT, ITEM
+from armwise.features.names import MAX_NAMES
 
 OPTIONS = ("user", "candidates", "ignore", "items", "encoding", "decimal", "sheet")
-_VALUE = re.compile(r"(?s)=.*|\[\d+\]$")  # what follows the field in a feature's name
 
 
 class Situations:
@@ -37,9 +37,10 @@ class Situations:
     def __init__(
         self, source: Any, options: LogOptions, known: Encoder, items: Mapping[ActionId, Any], has_learned: bool
     ) -> None:
-        self.table = Table(source, Dialect(options.encoding, options.decimal, options.sheet))
+        self.table = Table(source, Dialect(options.encoding, options.decimal, options.sheet, empty_rows=True))
         first = self.table.first().frame
-        columns, fields = first.columns, _context_fields(known.names)
+        of_context = KnownFields(known.names, CONTEXT)
+        columns, fields = first.columns, of_context.all
         ignored = require_columns(columns, options.ignore, self.table.name)
         named = {role: getattr(options, role) for role in USUAL_NAMES}
         # A column that the model knows as context is context, whatever its name.
@@ -54,11 +55,11 @@ class Situations:
         learned = {*fields, *nests, *self._spellings, WHOLE_CONTEXT}
         if has_learned and known.names.table.rows < MAX_NAMES:
             left_out |= {name for name in columns if not learned & {name, name.partition("=")[0]}}
-        tags = [field for field, is_tag in fields.items() if is_tag]
-        self._context = ContextReader(dict.fromkeys([*known.categorical_names, *tags]), left_out)
+        self._context = ContextReader(known.categorical_names, left_out)
+        self._context.follow(of_context, self.table.floated)
         if options.items is not None:
             dialect = Dialect(options.encoding, options.decimal)
-            given = item_features(options.items, None, known.categorical_names, dialect)
+            given = item_features(options.items, None, known.categorical_names, dialect, KnownFields(known.names, ITEM))
             stored = {str(action): features for action, features in items.items()}
             items = {action: stored.get(str(action)) if own is None else own for action, own in given.items()}
         self._categorical, self._items = known.categorical_names, items
@@ -83,10 +84,16 @@ class Situations:
             pools = Pools(self._items, self._categorical, whole_ids=whole_ids)
         else:
             everything = Items.of(dict(self._items), of_items)
-        for rows in self.table.chunks():
+        spaced = {action for action in self._items if isinstance(action, str) and " " in action}
+        for chunk in self.table.chunks():
+            # Where rows have ids or candidates, an empty one is nobody. Elsewhere it is a visitor without context.
+            rows = chunk.filled() if self._keys or listed else chunk
+            numbers, done = done + 1 + np.searchsorted(chunk.lines, rows.lines), done + len(chunk)
+            if not len(rows):
+                continue
             encoder = Encoder(self._categorical)
             if listed:
-                offers = rows.holding(read_candidates(rows, listed)[0].to_frame())
+                offers = rows.holding(read_candidates(rows, listed, spaced)[0].to_frame())
                 columns = pools.given(offers, listed, encoder)._asdict()
             else:
                 columns = {"items": everything}
@@ -95,12 +102,13 @@ class Situations:
                 columns["users"] = encode_ids(read_ids(rows, user))
             renamed = rows.holding(rows.frame.rename(self._spellings, strict=False)) if self._spellings else rows
             contexts = self._context.encode(rows.holding(self._context.typed(renamed)), encoder)
-            yield self._identities(rows, done), Batch(len(rows), names=encoder.names, **columns, **contexts._asdict())
-            done += len(rows)
+            yield (
+                self._identities(rows, numbers),
+                Batch(len(rows), names=encoder.names, **columns, **contexts._asdict()),
+            )
 
-    def _identities(self, rows: Rows, done: int) -> pl.DataFrame:
-        numbers = pl.int_range(done + 1, done + len(rows) + 1, eager=True).alias("row")
-        return pl.DataFrame([numbers, *(rows.column(name) for name in self._keys if name)])
+    def _identities(self, rows: Rows, numbers: Ints) -> pl.DataFrame:
+        return pl.DataFrame([pl.Series("row", numbers), *(rows.column(name) for name in self._keys if name)])
 
 
 def _by_plain_name(names: Iterable[str]) -> dict[str, str]:
@@ -108,13 +116,3 @@ def _by_plain_name(names: Iterable[str]) -> dict[str, str]:
     plain = {name: plain_name(name) for name in names}
     counts = Counter(plain.values())
     return {spelling: name for name, spelling in plain.items() if counts[spelling] == 1}
-
-
-def _context_fields(names: Names) -> dict[str, bool]:
-    """The context's fields that a model has learned, and whether each holds categories."""
-    keys = names.table.keys[: names.table.rows]
-    keys = keys[keys & ITEM == 0]
-    firsts = np.sort(np.unique(keys >> FIELD_SHIFT, return_index=True)[1])
-    named = ((names.name(key), key & KIND_BITS == TAG) for key in keys[firsts].tolist())
-    fields = {_VALUE.sub("", name): is_tag for name, is_tag in named if "=" in name or not is_tag}
-    return {field: is_tag for field, is_tag in fields.items() if field}

@@ -35,6 +35,7 @@ class Dialect:
     decimal: str | None = None
     sheet: str | None = None
     header: bool = True  # without one, columns are named by their numbers from 1
+    empty_rows: bool = False  # whether a row of empty cells means something
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -51,6 +52,7 @@ class Table:
         self._frame = as_polars(source) if is_frame(source) else None
         self.paths = [] if is_frame(source) else paths or find_files(source)
         self.name, self.progress = name_of(source), Progress(self.paths)
+        self.floated: dict[str, bool] = {}
         self._kept: list[tuple[Rows, float]] = []  # each with the progress that it stands for
         self._is_all_kept = False
 
@@ -75,6 +77,10 @@ class Table:
     def whole(self) -> Rows:
         return _joined(list(self.chunks()) or [self.first()])
 
+    def all_columns(self) -> list[str]:
+        """Also those that only later files or lines have, for which it reads them all."""
+        return list(dict.fromkeys(name for rows in self.chunks() for name in rows.frame.columns))
+
     def _keep_beginning(self) -> None:
         room = KEPT_BYTES
         for rows in self._read_all():
@@ -90,13 +96,13 @@ class Table:
         known: dict[str, None] = {}
         for part in parts:
             earlier, rows = dict(known), None
-            for rows in filter(len, part):
+            for rows in filter(len, part if self.dialect.empty_rows else map(Rows.filled, part)):
                 if earlier:
                     new = [name for name in rows.frame.columns if name not in earlier]
                     absent = [name for name in earlier if name not in rows.frame]
                     rows = rows.holding(rows.frame.rename({name: find_column(absent, name) or name for name in new}))
                 known |= dict.fromkeys(rows.frame.columns)
-                yield dataclasses.replace(rows, decimal=self.dialect.decimal or rows.decimal)
+                yield dataclasses.replace(rows, decimal=self.dialect.decimal or rows.decimal, floated=self.floated)
             if rows is not None and rows.is_text:
                 _refuse_footer(rows)
 
@@ -110,7 +116,10 @@ class Table:
         start = "".join(first_lines(path, self.dialect.encoding)[:1]).lstrip()
         if start.startswith("{") or ending_of(path) in (".jsonl", ".ndjson", ".json"):
             return read_json_lines(path, self.dialect.encoding, self.progress)
-        return read_delimited(path, self.dialect.encoding, self.dialect.header, self.notes.setdefault, self.progress)
+        dialect = self.dialect
+        return read_delimited(
+            path, dialect.encoding, dialect.header, dialect.decimal, self.notes.setdefault, self.progress
+        )
 
     def _read_sheet(self, path: Path) -> Iterator[Rows]:
         import fastexcel
@@ -171,7 +180,7 @@ def _rows_at_once(width: int) -> int:
 
 def _sliced(frame: pl.DataFrame, name: str, before: int = 0) -> Iterator[Rows]:
     for part in frame.iter_slices(_rows_at_once(frame.width)):
-        yield Rows(part, before + 1 + np.arange(part.height), name).filled()
+        yield Rows(part, before + 1 + np.arange(part.height), name)
         before += part.height
 
 

@@ -1,10 +1,10 @@
 """Items whose features were stored once, so that calls can pass ids alone."""
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from armwise.compiled.arrays import Ints
 from armwise.compiled.calls import reserve
@@ -15,7 +15,7 @@ from armwise.features.encoder import Encoder
 from armwise.features.items import KEY, ActionId, Items, PackedItems
 from armwise.features.keys import key_of
 from armwise.features.names import roll_back
-from armwise.features.wire import pack
+from armwise.features.wire import pack, unpack
 
 
 class Catalog(State):
@@ -56,7 +56,7 @@ class Catalog(State):
         self._tidy(encoder)
 
     def features_of(self, action: ActionId) -> msgspec.Raw | None:
-        entry = self.entries.get(str(action))
+        entry = self.entries.get(action if type(action) is str else str(plain_id(action)))
         return entry[1] if entry else None
 
     def listing(self) -> tuple[tuple[ActionId, ...], Ints]:
@@ -86,10 +86,10 @@ def _packed(features: Mapping[Any, Any]) -> dict[ActionId, msgspec.Raw]:
 def plain_id(action: Any) -> ActionId:
     if type(action) is str or type(action) is int:
         return action
-    if isinstance(action, str):
-        return str.__str__(action)
-    if isinstance(action, int | np.integer) and not isinstance(action, bool):
-        return int(action)
+    # Kernels read ids as they are packed, which turns an enum, a UUID or a NumPy integer into one of those.
+    with contextlib.suppress(ValueError):
+        if type(plain := unpack(pack(action))) in (str, int):
+            return plain  # type: ignore[no-any-return]
     raise ValueError(f"ids of actions and users must be strings or integers, not {action!r:.60}")
 
 

@@ -18,7 +18,7 @@ from armwise.data.logs.options import LogOptions
 from armwise.data.logs.ordering import Reordered
 from armwise.data.pools import FIRST_APPEARANCE, Pools, places_of, read_candidates
 from armwise.data.roles import USUAL_NAMES, find_roles, is_key, usual_role
-from armwise.data.rows import Rows, require_columns
+from armwise.data.rows import Rows, find_column, require_columns
 from armwise.data.tables import Table
 from armwise.data.times import Times, clock_beside
 from armwise.engine.slots import MAX_SLOTS
@@ -106,11 +106,15 @@ class TableLog(Log):
 
     def _assign_columns(self, first: Rows, named_categories: Iterable[str]) -> None:
         options, columns = self._options, self._columns
-        are_any_named = options.ignore or options.keep or named_categories
-        known = [*columns, *(context_keys(first.frame.head(SAMPLE_ROWS)) if are_any_named else ())]
+        named = {role: getattr(options, role) for role in USUAL_NAMES if role != "reward" or options.rewards is None}
+        wanted = [*options.ignore, *options.keep, *named_categories, *map(str, filter(None, named.values()))]
+        inner = context_keys(first.frame.head(SAMPLE_ROWS)) if wanted else {}
+        if not all(find_column([*columns, *inner], name) for name in wanted):
+            self._columns = columns = self._table.all_columns()
+            first = first.holding(pl.DataFrame([first.column(name) for name in columns]))
+        known = [*columns, *inner]
         ignored = require_columns(known, options.ignore, self.name)
         self._kept = require_columns(known, options.keep, self.name)
-        named = {role: getattr(options, role) for role in USUAL_NAMES if role != "reward" or options.rewards is None}
         free = [name for name in columns if name not in ignored]
         self._roles = find_roles(free, named, self.name, first.frame)
         for role in ("action", "reward"):
@@ -213,6 +217,7 @@ class TableLog(Log):
 
     def _check(self, rows: Rows, done: int) -> pl.DataFrame:
         roles = self._roles
+        self._leave_out_late_columns(rows)
         actions = read_ids(rows, roles["action"])
         rows.refuse(actions.is_null() | (actions == ""), roles["action"], "names no action")
         if self._join:
@@ -235,6 +240,18 @@ class TableLog(Log):
             own[_SHOWN] = places_of(actions, ids)
             rows.refuse(own[_SHOWN] < 0, roles["action"], f"is not among this row's candidates in {name!r}")
         return pl.DataFrame(own).with_columns(pl.lit(rows.file).alias(_FILE)).hstack(self._context.typed(rows))
+
+    def _leave_out_late_columns(self, rows: Rows) -> None:
+        """Columns that the log's beginning lacks are context only if their names tell of nothing else."""
+        for name in set(rows.frame.columns).difference(self._columns, self._uses):
+            if (role := usual_role(name)) or is_key(name):
+                self._context.left_out.add(name)
+                self._uses[name] = "left out: the log's beginning lacks it"
+                mend = f"pass --{role} {name} to use it as that, or " if role and role not in self._roles else ""
+                self._say(
+                    f"The column {name!r} begins only in {rows.file}, and was left out: {mend}--keep it as context.",
+                    caution=True,
+                )
 
     def _context_of(self, checked: pl.DataFrame) -> pl.DataFrame:
         others = {*_OWN, *self._context.left_out}

@@ -106,12 +106,17 @@ def summarise(side: Side, weights: Weights, entry: int, kind: int, mean: Lanes, 
     )
 
 
+@inline
+def fit_summaries(weights: Weights) -> None:
+    """Give every entry room for its summary. Call it after anything that may have moved rows."""
+    reserve(weights, "means", weights.grid.entries_used + LANES)
+    reserve(weights, "savings", weights.grid.entries_used + LANES)
+
+
 @kernel
 def summarise_row(side: Side, weights: Weights, row: int) -> None:
+    fit_summaries(weights)
     grid, start = weights.grid, weights.grid.heads[row, START]
-    if len(weights.savings) < grid.entries_used + LANES:
-        reserve(weights, "means", grid.entries_used + LANES)
-        reserve(weights, "savings", grid.entries_used + LANES)
     for entry in range(start, start + grid.heads[row, CAPACITY]):
         column, cell = grid.entries[entry, COLUMN] - 1, grid.entries[entry, CELL]
         weights.means[entry] = weights.savings[entry] = 0.0

@@ -3,7 +3,7 @@
 from armwise.compiled.arrays import Singles
 from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.lanes import LANES, larger, load, smaller, store, total
-from armwise.models.auto.pairs import Side, Weights, kind_of, summarise
+from armwise.models.auto.pairs import Side, Weights, fit_summaries, kind_of, summarise
 from armwise.models.grid import CAPACITY, CELL, COLUMN, START
 
 _SQUARES, _SETTLED, _OLD_PRIOR = range(3)
@@ -36,6 +36,7 @@ def _weigh_evidence(side: Side, weights: Weights) -> None:
 
 @kernel
 def _renew(side: Side, weights: Weights, kept: Singles, factor: float) -> None:
+    fit_summaries(weights)
     grid, cells, entries, keep = weights.grid, weights.grid.cells, weights.grid.entries, load(kept, 0)
     for row in range(grid.rows.rows):
         for entry in range(grid.heads[row, START], grid.heads[row, START] + grid.heads[row, CAPACITY]):
