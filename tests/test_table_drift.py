@@ -48,8 +48,10 @@ def expected(bandit, *contexts):
 def test_a_visitor_without_context_keeps_their_row(shop, tmp_path):
     contexts = [{"age": 20, "v": "2.5"}, {}, {"age": 75, "v": "2.5"}]
     assert tea_scores(shop, pd.DataFrame(contexts)) == expected(shop, *contexts)
-    assert tea_scores(shop, written(tmp_path, "age,v\n20,2.5\n\n,\n75,2.5\n\n")) == expected(shop, *contexts)
+    assert tea_scores(shop, written(tmp_path, "age,v\n20,2.5\n\n,\n75,2.5\n,\n\n")) == expected(shop, *contexts)
     assert list(tea_scores(shop, written(tmp_path, "id,age,v\n7,20,2.5\n,,\n8,75,2.5\n,,\n"))) == [1, 3]
+    with pytest.raises(ValueError, match="has no rows"), pytest.warns(UserWarning, match="lacks context"):
+        shop.recommend(written(tmp_path, "id,age\n,\n"))
 
 
 def test_recommend_reads_columns_as_the_model_met_them(shop, tmp_path):

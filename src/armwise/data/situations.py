@@ -1,5 +1,6 @@
 """The rows of a table to recommend for, read as the model's own features were."""
 
+import itertools
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -78,19 +79,14 @@ class Situations:
 
     def batches(self) -> Iterator[tuple[pl.DataFrame, Batch]]:
         """Each batch, after the columns that identify its rows."""
-        listed, of_items, done = self._roles.get("candidates"), Encoder(self._categorical), 0
+        listed, of_items = self._roles.get("candidates"), Encoder(self._categorical)
         if listed:
             whole_ids = bool(self._items) and all(type(action) is int for action in self._items)
             pools = Pools(self._items, self._categorical, whole_ids=whole_ids)
         else:
             everything = Items.of(dict(self._items), of_items)
         spaced = {action for action in self._items if isinstance(action, str) and " " in action}
-        for chunk in self.table.chunks():
-            # Where rows have ids or candidates, an empty one is nobody. Elsewhere it is a visitor without context.
-            rows = chunk.filled() if self._keys or listed else chunk
-            numbers, done = done + 1 + np.searchsorted(chunk.lines, rows.lines), done + len(chunk)
-            if not len(rows):
-                continue
+        for rows, numbers in self._numbered_rows():
             encoder = Encoder(self._categorical)
             if listed:
                 offers = rows.holding(read_candidates(rows, listed, spaced)[0].to_frame())
@@ -106,6 +102,21 @@ class Situations:
                 self._identities(rows, numbers),
                 Batch(len(rows), names=encoder.names, **columns, **contexts._asdict()),
             )
+
+    def _numbered_rows(self) -> Iterator[tuple[Rows, Ints]]:
+        """An empty row is a visitor without context, unless rows have ids or candidates, or it trails a sheet."""
+        done = kept = 0
+        for chunk, following in itertools.pairwise(itertools.chain(self.table.chunks(), [None])):
+            assert chunk is not None
+            rows = chunk.filled()
+            if len(rows) < len(chunk) and not (self._keys or self.lists_candidates):
+                is_last = chunk.is_text and (following is None or following.file != chunk.file)
+                rows = chunk.only(chunk.lines <= rows.lines.max(initial=0)) if is_last else chunk
+            if len(rows):
+                yield rows, done + 1 + (np.arange(len(rows)) if rows is chunk else chunk.lines.searchsorted(rows.lines))
+            done, kept = done + len(chunk), kept + len(rows)
+        if not kept:
+            raise ValueError(f"{self.table.name} has no rows")
 
     def _identities(self, rows: Rows, numbers: Ints) -> pl.DataFrame:
         return pl.DataFrame([pl.Series("row", numbers), *(rows.column(name) for name in self._keys if name)])
