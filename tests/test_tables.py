@@ -17,6 +17,7 @@ from armwise.data.contexts import ContextReader
 from armwise.data.exports import check_target, write_table
 from armwise.data.graphs import friend_keys
 from armwise.data.item_tables import item_features
+from armwise.data.known_fields import Known
 from armwise.data.rows import Rows
 from armwise.data.tables import Dialect, Table
 from armwise.data.times import Times, microseconds
@@ -31,7 +32,7 @@ ITEMS = {"007": {"price": 1.5, "sold": 1, "town": "Köln"}, "008": {"price": 120
 
 
 def unpacked_items(path, **options):
-    return unpack(pack(item_features(path, **options)))
+    return unpack(pack(item_features(path, Known(), **options)))
 
 
 def cells(*values, decimal=None):
@@ -69,7 +70,7 @@ def test_every_spelling_of_a_table_reads_alike(tmp_path, text):
 def test_another_encoding_is_asked_for_by_name(tmp_path, encoding):
     (path := tmp_path / "items.csv").write_bytes(CLEAN.encode(encoding))
     with pytest.raises(ValueError, match=rf"line {2 if encoding == 'cp1252' else 1}: .*--encoding {encoding}"):
-        item_features(path)
+        item_features(path, Known())
     assert unpacked_items(path, dialect=Dialect(encoding)) == ITEMS
 
 
@@ -269,7 +270,7 @@ def test_a_workbook_with_several_sheets(tmp_path):
 def test_items_and_graphs_name_their_bad_cells(tmp_path):
     (path := tmp_path / "t.csv").write_text("id,friend\n1,2\n3,\n1,4\n")
     with pytest.raises(ValueError, match="line 4, column 'id': '1' is listed twice"):
-        item_features(path)
+        item_features(path, Known())
     with pytest.raises(ValueError, match="line 3, column 'friend'"):
         armwise.Bandit("colin", graph=path)
 

@@ -18,6 +18,7 @@ from armwise.checks import whole_number
 from armwise.compiled.arrays import Floats, Floats2
 from armwise.compiled.kernel import unchecked
 from armwise.contents import capture, policy_of, revive
+from armwise.data.known_fields import Known
 from armwise.decision import Decision, PackedDecision
 from armwise.engine.batches import reward_error
 from armwise.engine.catalog import Catalog, plain_id
@@ -30,8 +31,8 @@ from armwise.ensembles.base import MEMBER, MEMBER_CHANCES
 from armwise.features.batch import LogBatch
 from armwise.features.encoder import LARGEST_NUMBER
 from armwise.features.items import ActionId
-from armwise.features.keys import ITEM, key_of
-from armwise.features.names import roll_back
+from armwise.features.keys import key_of
+from armwise.features.names import MAX_NAMES, roll_back
 from armwise.features.wire import pack
 from armwise.models.base import Setting
 from armwise.policies import Policy, PolicyLike, as_policy
@@ -233,11 +234,12 @@ class Bandit:
         return self
 
     def open_log(self, log: Any, **options: Any) -> "Log":
-        """A log as `fit` reads it, with this bandit's items and categories. See its `reading` and `notes`."""
+        """A log as `fit` reads it, with this bandit's items and features. See its `reading` and `notes`."""
         from armwise.data.logs.opening import LogOptions, open_log
 
-        categorical = self.engine.encoder.categorical_names
-        return open_log(log, LogOptions.of(options), categorical=list(categorical), stored_items=self.items)
+        with self._lock:
+            known = Known(self.engine.encoder, self.catalog.everything())
+        return open_log(log, LogOptions.of(options), known)
 
     def recommend(self, table: Any, k: int = 5, *, explore: bool = False, **options: Any) -> "pl.DataFrame":
         """The `k` actions with the highest expected reward for each row of a file or data frame.
@@ -267,8 +269,10 @@ class Bandit:
         k, chosen = whole_number("k", k, 1, MAX_SLOTS), LogOptions.of(options, situations.OPTIONS)
         with self._lock:
             items = self.catalog.everything() or dict.fromkeys(self.engine.ledger.ids.values())
-            has_learned = self.events > 0 and not self.engine.runs_python
-            rows = situations.Situations(table, chosen, self.engine.encoder, items, has_learned)
+            encoder = self.engine.encoder
+            knows_its_names = self.events > 0 and not self.engine.runs_python and encoder.names.table.rows < MAX_NAMES
+            known = Known(encoder, items)
+        rows = situations.Situations(table, chosen, known, only_known=knows_its_names)
         for frame in recommendations(self.engine, self._lock, rows, k, explore):
             if progress:
                 progress(rows.table.progress.share)
@@ -299,12 +303,10 @@ class Bandit:
         """Store or replace items' features: a mapping of id to features, a table, or a list of bare ids."""
         if not isinstance(items, Mapping):
             from armwise.data.item_tables import item_features
-            from armwise.data.known_fields import KnownFields
 
-            encoder = self.engine.encoder
             with self._lock:
-                known = KnownFields(encoder.names, ITEM)
-            items = item_features(items, id_column, encoder.categorical_names, known=known)
+                known = Known(self.engine.encoder)
+            items = item_features(items, known, id_column)
         with self._lock:
             self.catalog.store(items, self.engine.encoder)
             self._offer.forget_last()

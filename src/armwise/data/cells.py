@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -81,6 +82,17 @@ def plain_numbers(rows: Rows, columns: list[pl.Series], known: Container[str]) -
             typed.append(cells if dtype is pl.Float64 else cells.cast(pl.Float64))
     found = {cells.name: cells for cells in typed} if typed and _are_finite(pl.concat(typed)) else {}
     return found | (_plain_text(text, rows.decimal, known) if text else {})
+
+
+def read_mixed(rows: Rows, name: str) -> pl.Series:
+    """A column as JSON, in which each cell is a number if it spells one, and else text."""
+    text = as_text(rows, name)
+    distinct = text.drop_nulls().unique()
+    bare = distinct.str.to_lowercase().replace(_TRUTHS).str.replace(rows.decimal or ".", ".", literal=True)
+    numbers = bare.cast(pl.Float64, strict=False)
+    are_numbers = (numbers.abs() <= LARGEST_NUMBER) & ~distinct.str.contains(_CODE)
+    values = (number if is_one else cell for cell, number, is_one in zip(distinct, numbers, are_numbers, strict=True))
+    return text.replace_strict(distinct, list(map(msgspec.json.encode, values)), return_dtype=pl.Binary)
 
 
 def read_rewards(rows: Rows, name: str, default: float | None) -> Floats:

@@ -16,6 +16,7 @@ from armwise.data.cells import (
     is_all_missing,
     plain_numbers,
     read_ids,
+    read_mixed,
     read_numbers,
     read_truths,
     spells_numbers,
@@ -26,7 +27,7 @@ from armwise.data.rows import Rows
 from armwise.features.encoder import Encoder
 from armwise.features.frames import WHOLE_CONTEXT, Contexts, encode_frame
 
-NUMBER, CATEGORY, JSON, NESTED = "number", "category", "JSON", "list or object"
+NUMBER, CATEGORY, MIXED, JSON, NESTED = "number", "category", "number or category", "JSON", "list or object"
 _MOSTLY = 0.9  # a column with this share of numbers is one of numbers, and its other cells are mistakes
 _JSON = r'^(?:\{\s*["}]|\[\s*(?:["\d\]{-]|null|true|false))'
 _PYTHON = r"^[\[{]'"  # as pandas writes lists and dicts
@@ -40,21 +41,21 @@ class ContextReader:
         self.left_out = set(left_out)  # columns, and keys of the column `context`
         self.quoted_numbers: list[str] = []  # columns of text in a typed table that may be meant as numbers
         self.kinds: dict[str, str] = {}
-        self._named, self._known_numbers = set(self.categorical), set[str]()
+        self._named, self._learned = set(self.categorical), dict[str, str]()
 
     def follow(self, known: KnownFields, floated: dict[str, bool]) -> None:
         """Read the columns that a model has met as it did, whatever they look like here."""
-        self._known_numbers = set(known.numbers) - self._named
-        self.kinds |= dict.fromkeys(self._known_numbers, NUMBER)
-        self.categorical += [name for name in known.categories if name not in self._named]
+        numbers = {name: MIXED if name in known.categories else NUMBER for name in known.numbers.keys() - self._named}
+        self._learned = dict.fromkeys(known.categories, CATEGORY) | numbers
         floated |= dict.fromkeys(known.versioned, False)
 
     def typed(self, rows: Rows) -> pl.DataFrame:
         """The context columns: numbers as floats, categories as text, and JSON as bytes."""
         columns = {cells.name: cells for cells in rows.frame.get_columns() if cells.name not in self.left_out}
-        others = {*self.categorical, *(name for name, kind in self.kinds.items() if kind != NUMBER)}
+        expected = self._learned | self.kinds
+        others = {*self.categorical, *(name for name, kind in expected.items() if kind != NUMBER)}
         filled = [cells for name, cells in columns.items() if name not in others and cells.null_count() < len(rows)]
-        numbers = plain_numbers(rows, filled, self.kinds)
+        numbers = plain_numbers(rows, filled, expected)
         self.kinds |= dict.fromkeys(numbers, NUMBER)
         return pl.DataFrame([numbers[name] if name in numbers else self._typed(rows, name) for name in columns])
 
@@ -67,42 +68,45 @@ class ContextReader:
 
     def _typed(self, rows: Rows, name: str) -> pl.Series:
         cells = rows.frame[name]
-        is_open = name not in self.kinds and name not in self.categorical and cells.dtype == pl.String
+        is_settled = name in self.kinds or name in self.categorical or name in self._learned
+        is_open = not is_settled and cells.dtype == pl.String
         if cells.null_count() == len(cells) or (is_open and is_all_missing(cells)):
             return pl.repeat(None, len(cells), eager=True).alias(name)
         kind = self.kinds.get(name) or self.kinds.setdefault(name, self._kind(rows, name))
         if kind == NUMBER:
             mend = f"; if this column holds categories, pass --categorical {name}"
-            return read_numbers(rows, name, ", which the model expects" if name in self._known_numbers else mend)
+            return read_numbers(rows, name, ", which the model expects" if name in self._learned else mend)
+        if kind == MIXED:
+            return read_mixed(rows, name)
         if kind == CATEGORY:
             text = (cells.cast(pl.UInt8) if cells.dtype == pl.Boolean else read_ids(rows, name)).cast(pl.String)
             return read_truths(text) if rows.is_text and name in self._named else text
         return cells if cells.dtype.is_nested() else _as_json(as_text(rows, name)).cast(pl.Binary)
 
     def _kind(self, rows: Rows, name: str) -> str:
-        cells = rows.frame[name]
+        cells, learned = rows.frame[name], self._learned.get(name)
+        if learned == NUMBER:
+            return NUMBER
         if cells.dtype.is_nested():
             return NESTED
-        if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        if not learned and (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
             return CATEGORY if name in self.categorical else NUMBER
         text = as_text(rows, name)
         text = text.drop_nulls() if text.has_nulls() else text
         text = text[:: len(text) // 5000 + 1]
         if name != WHOLE_CONTEXT and not text.str.contains(rf"^[\[{{]|{NUMBER_LIKE}").any():
-            return CATEGORY
+            return learned or CATEGORY
         if text.str.contains(f"{_JSON}|{_PYTHON}").sum() >= _MOSTLY * len(text) or (
             name == WHOLE_CONTEXT and text[0] == "null"
         ):
             return JSON
-        if name in self.categorical:
-            return CATEGORY
-        if rows.is_text and text.str.contains(r"(?i)\d|^(true|false|wahr|falsch|vrai|faux|verdadero|falso)$").any():
-            share = spells_numbers(text)
-            if share >= _MOSTLY or (share > 0.5 and round((1 - share) * len(text)) == 1):
-                return NUMBER
+        if name in self.categorical or learned == MIXED:
+            return learned or CATEGORY
+        if rows.is_text and not learned and _are_numbers(text):
+            return NUMBER
         if not text.cast(pl.Float64, strict=False).is_null().all():
             self.categorical.append(name)
-            self.quoted_numbers += [name] if spells_numbers(text) >= _MOSTLY else []
+            self.quoted_numbers += [name] if not learned and spells_numbers(text) >= _MOSTLY else []
         return CATEGORY
 
     def _located(self, rows: Rows, encoder: Encoder) -> ValueError | None:
@@ -142,6 +146,13 @@ def context_keys(frame: pl.DataFrame) -> dict[str, pl.Series]:
         key: pl.Series(key, [None] * len(cells)) if {dict, list} & set(map(type, cells)) else series_of(key, cells)
         for key, cells in columns.items()
     }
+
+
+def _are_numbers(text: pl.Series) -> bool:
+    if not text.str.contains(r"(?i)\d|^(true|false|wahr|falsch|vrai|faux|verdadero|falso)$").any():
+        return False
+    share = spells_numbers(text)
+    return share >= _MOSTLY or (share > 0.5 and round((1 - share) * len(text)) == 1)
 
 
 def _as_json(text: pl.Series) -> pl.Series:

@@ -10,7 +10,7 @@ import polars as pl
 from armwise.data.cells import has_whole_ids, read_ids
 from armwise.data.contexts import JSON, NESTED, ContextReader
 from armwise.data.data_frames import is_frame
-from armwise.data.known_fields import KnownFields
+from armwise.data.known_fields import Known
 from armwise.data.roles import USUAL_NAMES, is_key, usual_column
 from armwise.data.rows import find_column, require_column
 from armwise.data.tables import Dialect, Table
@@ -21,11 +21,7 @@ _ID_NAMES = f"id item_id {USUAL_NAMES['action']}"
 
 
 def item_features(
-    items: Any,
-    id_column: str | None = None,
-    categorical: Iterable[str] = (),
-    dialect: Dialect | None = None,
-    known: KnownFields | None = None,
+    items: Any, known: Known, id_column: str | None = None, dialect: Dialect | None = None
 ) -> Mapping[Any, Any]:
     """A table's columns that are `known` to a model are read as it has met them."""
     if isinstance(items, Mapping):
@@ -33,7 +29,7 @@ def item_features(
     if isinstance(items, np.ndarray) and items.ndim == 2:
         return dict(enumerate(items.astype(np.float64)))
     if is_frame(items) or isinstance(items, str | os.PathLike):
-        return _from_table(items, id_column, categorical, dialect, known)
+        return _from_table(items, known, id_column, dialect)
     if isinstance(items, Iterable):
         ids = list(items)
         if all(isinstance(action, str | int | np.integer) for action in ids):
@@ -41,11 +37,9 @@ def item_features(
     raise ValueError("items must be a mapping of id to features, a table, a 2-D array or a list of ids")
 
 
-def _from_table(
-    source: Any, id_column: str | None, categorical: Iterable[str], dialect: Dialect | None, known: KnownFields | None
-) -> dict[Any, Any]:
+def _from_table(source: Any, known: Known, id_column: str | None, dialect: Dialect | None) -> dict[Any, Any]:
     index = getattr(getattr(source, "index", None), "name", None)
-    table = Table(source, dialect)
+    table = Table(source, dialect, names=known.of_items.all)
     rows = table.whole()
     columns = rows.frame.columns
     id_column = id_column or usual_column(columns, _ID_NAMES) or (None if index is None else str(index))
@@ -59,10 +53,9 @@ def _from_table(
     rows.refuse(ids.is_null(), id_column, "names no item")
     rows.refuse(~ids.is_first_distinct(), id_column, "is listed twice")
     ids = ids.cast(pl.Int64) if has_whole_ids(rows, id_column) else ids
-    named = [found for name in categorical if (found := find_column(columns, name))]
+    named = [found for name in known.categorical if (found := find_column(columns, name))]
     reader = ContextReader(named, [id_column, *filter(is_key, columns)])
-    if known is not None:
-        reader.follow(known, table.floated)
+    reader.follow(known.of_items, table.floated)
     features = reader.typed(rows)
     if not features.width:
         return dict.fromkeys(ids)

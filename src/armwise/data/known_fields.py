@@ -1,10 +1,13 @@
 """What a model knows of its features, so that a new table's columns are read as the old ones were."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from armwise.features.keys import FIELD_SHIFT, ITEM, KIND_BITS, NUMBER, TAG
+from armwise.features.encoder import Encoder
+from armwise.features.keys import CONTEXT, FIELD_SHIFT, ITEM, KIND_BITS, NUMBER, TAG
 from armwise.features.names import Names
 
 _VALUE = re.compile(r"(?s)=.*|\[\d+\]$")  # what follows the field in a feature's name
@@ -23,10 +26,18 @@ class KnownFields:
             found = (_VALUE.sub("", name) for name, is_tag in named if "=" in name or not is_tag)
             return dict.fromkeys(filter(None, found))
 
-        self.categories, numbers = fields(kinds == TAG), fields(kinds == NUMBER)
-        self.numbers = [field for field in numbers if field not in self.categories]
-        self.all = self.categories | numbers | fields(kinds > NUMBER)
+        self.categories, self.numbers = fields(kinds == TAG), fields(kinds == NUMBER)  # a field may be both
+        self.all = self.categories | self.numbers | fields(kinds > NUMBER)
         # Categories with a value such as the version 1.0, which is then no whole number that was saved as a float.
         self.versioned = fields(
             (kinds == TAG) & (names.text[ends - 2] == ord(".")) & (names.text[ends - 1] == ord("0"))
         )
+
+
+class Known:
+    """A copy of all that a model brings to a table; by default, nothing."""
+
+    def __init__(self, encoder: Encoder | None = None, items: Mapping[Any, Any] | None = None) -> None:
+        encoder = encoder or Encoder()
+        self.categorical, self.items = list(encoder.categorical_names), items or {}
+        self.context, self.of_items = KnownFields(encoder.names, CONTEXT), KnownFields(encoder.names, ITEM)

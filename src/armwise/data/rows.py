@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
@@ -68,6 +69,20 @@ def plain_name(name: str) -> str:
 def as_names(names: Iterable[object] | None) -> tuple[str, ...]:
     """Names that a caller listed; a bare string is one."""
     return (names,) if isinstance(names, str) else tuple(map(str, () if names is None else names))
+
+
+def respellings(columns: Iterable[str], earlier: Iterable[str]) -> dict[str, str]:
+    """The earlier names that some columns spell differently, where only one of each is alike."""
+    columns, earlier = set(columns), set(earlier)
+    if not (columns - earlier and earlier - columns):
+        return {}
+    new, absent = _by_plain_name(columns - earlier), _by_plain_name(earlier - columns)
+    return {new[plain]: absent[plain] for plain in new.keys() & absent.keys()}
+
+
+def _by_plain_name(names: set[str]) -> dict[str, str]:
+    counts = Counter(map(plain_name, names))
+    return {plain: name for name in names if counts[plain := plain_name(name)] == 1}
 
 
 def find_column(columns: Iterable[str], name: str) -> str | None:

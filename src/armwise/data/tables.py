@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ import polars as pl
 from armwise.data.data_frames import as_polars, is_frame
 from armwise.data.delimited import HEAD_ROWS, find_header, read_delimited, text_rows
 from armwise.data.json_lines import read_json_lines
-from armwise.data.rows import Rows, bytes_of, find_column
+from armwise.data.rows import Rows, bytes_of, respellings
 from armwise.data.text_files import Progress, ending_of, find_files, first_lines, open_bytes
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -45,8 +45,10 @@ class Dialect:
 class Table:
     """A table that can be read again and again, a few megabytes at a time. Its beginning is parsed once and kept."""
 
-    def __init__(self, source: Any, dialect: Dialect | None = None, paths: list[Path] | None = None) -> None:
-        self.dialect = dialect or Dialect()
+    def __init__(
+        self, source: Any, dialect: Dialect | None = None, paths: list[Path] | None = None, names: Iterable[str] = ()
+    ) -> None:
+        self.dialect, self._names = dialect or Dialect(), frozenset(names)
         self.notes: dict[str, None] = {}
         source = source.collect() if isinstance(source, pl.LazyFrame) else source
         self._frame = as_polars(source) if is_frame(source) else None
@@ -91,17 +93,15 @@ class Table:
         self._is_all_kept = True
 
     def _read_all(self) -> Iterator[Rows]:
-        """Later files' columns take the spelling that they first had."""
+        """Columns take the spelling that they have in `names`, or had in an earlier file."""
         parts = [_sliced(self._frame, self.name)] if self._frame is not None else map(self._read, self.paths)
-        known: dict[str, None] = {}
+        known = set(self._names)
         for part in parts:
-            earlier, rows = dict(known), None
+            earlier, rows = set(known), None
             for rows in filter(len, part if self.dialect.empty_rows else map(Rows.filled, part)):
-                if earlier:
-                    new = [name for name in rows.frame.columns if name not in earlier]
-                    absent = [name for name in earlier if name not in rows.frame]
-                    rows = rows.holding(rows.frame.rename({name: find_column(absent, name) or name for name in new}))
-                known |= dict.fromkeys(rows.frame.columns)
+                if spellings := respellings(rows.frame.columns, earlier):
+                    rows = rows.holding(rows.frame.rename(spellings))
+                known.update(rows.frame.columns)
                 yield dataclasses.replace(rows, decimal=self.dialect.decimal or rows.decimal, floated=self.floated)
             if rows is not None and rows.is_text:
                 _refuse_footer(rows)

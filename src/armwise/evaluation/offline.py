@@ -10,6 +10,7 @@ import numpy as np
 from armwise.bandit import Bandit
 from armwise.checks import whole_number
 from armwise.data.graphs import Friends, friend_keys
+from armwise.data.known_fields import Known
 from armwise.data.logs.base import Log
 from armwise.data.logs.opening import LogOptions, open_log
 from armwise.evaluation.assumptions import assumptions
@@ -33,6 +34,7 @@ from armwise.evaluation.propensities import Source, batches_with_probabilities
 from armwise.evaluation.survey import Survey
 from armwise.evaluation.trial import Terms, Trial
 from armwise.features.batch import LogBatch
+from armwise.features.encoder import Encoder
 from armwise.policies import Policy
 
 MAX_TRIALS = 2_000  # policies × runs; they all stay in memory for the one pass
@@ -128,9 +130,11 @@ def evaluate(
 def _opened(log: Any, entrants: Entrants, reading: dict[str, Any]) -> Log:
     """Trained bandits must meet features as they learned them, and bring the items that they stored."""
     trained = trained_among(entrants).values()
-    categorical = [name for bandit in trained for name in bandit.engine.encoder.categorical_names]
+    encoder = Encoder([name for bandit in trained for name in bandit.engine.encoder.categorical_names])
+    for bandit in trained:
+        encoder.names.merge(bandit.engine.encoder.names)
     items = {action: features for bandit in trained for action, features in bandit.items.items()}
-    return open_log(log, LogOptions.of(reading), categorical=categorical, stored_items=items)
+    return open_log(log, LogOptions.of(reading), Known(encoder, items))
 
 
 def _surveyed(log: Log, batches: Iterator[LogBatch], progress: Progress) -> Survey:

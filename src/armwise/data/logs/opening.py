@@ -1,11 +1,12 @@
 """Open a log, whatever its format."""
 
+import copy
 import dataclasses
 import os
-from collections.abc import Iterable, Mapping
 from typing import Any
 
 from armwise.data.item_tables import item_features
+from armwise.data.known_fields import Known
 from armwise.data.logs import dsjson
 from armwise.data.logs.base import Log
 from armwise.data.logs.options import LogOptions
@@ -20,16 +21,10 @@ __all__ = ["LogOptions", "open_log"]
 _OPEN_BANDIT_ITEMS = "item_context.csv"
 
 
-def open_log(
-    source: Any,
-    options: LogOptions | None = None,
-    *,
-    categorical: Iterable[str] = (),
-    stored_items: Mapping[Any, Any] | None = None,
-) -> Log:
+def open_log(source: Any, options: LogOptions | None = None, known: Known | None = None) -> Log:
     """`source` is a file, a folder, a pattern, a list of those, a data frame, or a `Log` already.
 
-    `categorical` and `stored_items` are those of a model that is to read the log as it read earlier ones.
+    With what is `known` to a model, the log is read as that model has met its features before.
     """
     options = options or LogOptions()
     if isinstance(source, Log):
@@ -46,10 +41,11 @@ def open_log(
         _allow_only(options, "a Yahoo log")
         return YahooLog(paths)
     dialect, named = Dialect(options.encoding, options.decimal, options.sheet), options.categorical
-    options = dataclasses.replace(options, categorical=list(dict.fromkeys([*named, *categorical])))
-    items = dict(stored_items or {})
+    known = copy.copy(known) if known else Known()
+    known.categorical = list(dict.fromkeys([*named, *known.categorical]))
+    options, items = dataclasses.replace(options, categorical=known.categorical), dict(known.items)
     if options.items is not None:
-        given = item_features(options.items, None, options.categorical, dataclasses.replace(dialect, sheet=None))
+        given = item_features(options.items, known, dialect=dataclasses.replace(dialect, sheet=None))
         texts = set(map(str, given))
         items = {action: items[action] for action in items if str(action) not in texts} | dict(given)
     if lines and looks_like_vw(lines):
@@ -58,8 +54,8 @@ def open_log(
     if lines and dsjson.looks_like_dsjson(lines):
         _allow_only(options, "dsjson", *vars(options).keys() - USUAL_NAMES.keys() - {"rewards"})
         options = dataclasses.replace(options, **dict[str, Any](dsjson.ROLES))
-        return TableLog(dsjson.DsjsonTable(source, dialect, paths), options, items, named, dsjson.WEIGHT)
-    return TableLog(Table(source, dialect, paths), options, items, named)
+        return TableLog(dsjson.DsjsonTable(source, dialect, paths), options, items, known.context, named, dsjson.WEIGHT)
+    return TableLog(Table(source, dialect, paths, known.context.all), options, items, known.context, named)
 
 
 def _allow_only(options: LogOptions, kind: str, *allowed: str) -> None:

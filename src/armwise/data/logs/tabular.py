@@ -11,6 +11,7 @@ from armwise.compiled.arrays import Ints
 from armwise.data.cells import has_whole_ids, read_ids, read_numbers, read_rewards
 from armwise.data.contexts import ContextReader, context_keys
 from armwise.data.data_frames import series_of
+from armwise.data.known_fields import KnownFields
 from armwise.data.logs.base import Log
 from armwise.data.logs.join import RewardJoin
 from armwise.data.logs.leaks import SAMPLE_ROWS, UNIQUE, balanced_sample, suspects, suspicion
@@ -40,6 +41,7 @@ class TableLog(Log):
         table: Table,
         options: LogOptions,
         items: Mapping[Any, Any],
+        known: KnownFields,
         named_categories: Iterable[str] = (),
         weight: str | None = None,
     ) -> None:
@@ -50,6 +52,7 @@ class TableLog(Log):
         self._unit, self._columns = first.unit, first.frame.columns
         self._said: dict[str, bool] = {}  # notes, and whether each is a caution
         self._assign_columns(first, named_categories)
+        self._context.follow(known, table.floated)
         self._whole_ids = has_whole_ids(first, self._roles["action"])
         self.has_probabilities, self.has_users = "probability" in self._roles, "user" in self._roles
         self._times: Ints | None = None  # kept only where the order or a window needs them
