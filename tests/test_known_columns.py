@@ -90,3 +90,21 @@ def test_two_spellings_of_an_earlier_column_stay_two_columns(tmp_path):
     (tmp_path / "1.csv").write_text("action,reward,size\na,1,3")
     (tmp_path / "2.csv").write_text("action,reward,Size,SIZE\nb,0,4,5")
     assert armwise.Bandit().fit(tmp_path).events == 2
+
+
+@pytest.mark.parametrize("values", [(1.0, 2.0), ("38", "S")])
+@pytest.mark.parametrize("forgets_values", [False, True])
+@pytest.mark.parametrize(
+    "names",
+    [[f"f{number}" for number in range(3000)], ["q[1]", "q[2]"], ["size=S"], ["How likely is it?" * 9], ["é" * 60]],
+    ids=["some share a short hash", "brackets", "equals sign", "too long to keep", "just too long"],
+)
+def test_recommend_reads_every_column_that_was_learned(tmp_path, names, values, forgets_values):
+    bandit, contexts = armwise.Bandit("logistic_ucb", seed=0), [dict.fromkeys(names, value) for value in values]
+    for turn in range(6):
+        bandit.observe("a", turn % 2, contexts[turn % 2])
+    if forgets_values:
+        bandit.engine.encoder.names.forget_context_values()
+    pl.DataFrame(contexts[:1]).write_csv(tmp_path / "visits.csv")
+    expected = bandit.choose(["a"], contexts[0]).scores["a"]
+    assert bandit.recommend(tmp_path / "visits.csv")["score"].item() == pytest.approx(expected, rel=1e-9, abs=0)

@@ -42,16 +42,17 @@ class ContextReader:
         self.quoted_numbers: list[str] = []  # columns of text in a typed table that may be meant as numbers
         self.kinds: dict[str, str] = {}
         self._named, self._learned = set(self.categorical), dict[str, str]()
+        self._known: KnownFields | None = None
 
     def follow(self, known: KnownFields, floated: dict[str, bool]) -> None:
         """Read the columns that a model has met as it did, whatever they look like here."""
-        numbers = {name: MIXED if name in known.categories else NUMBER for name in known.numbers.keys() - self._named}
-        self._learned = dict.fromkeys(known.categories, CATEGORY) | numbers
+        self._known = known
         floated |= dict.fromkeys(known.versioned, False)
 
     def typed(self, rows: Rows) -> pl.DataFrame:
         """The context columns: numbers as floats, categories as text, and JSON as bytes."""
         columns = {cells.name: cells for cells in rows.frame.get_columns() if cells.name not in self.left_out}
+        self._recall(columns.keys() - self.kinds.keys())
         expected = self._learned | self.kinds
         others = {*self.categorical, *(name for name, kind in expected.items() if kind != NUMBER)}
         filled = [cells for name, cells in columns.items() if name not in others and cells.null_count() < len(rows)]
@@ -65,6 +66,16 @@ class ContextReader:
             return encode_frame(rows.frame, encoder, self.left_out, len(rows))
         except ValueError as error:
             raise self._located(rows, encoder) or error from None
+
+    def _recall(self, names: set[str]) -> None:
+        if (known := self._known) is None:
+            return
+        for name in names:
+            is_category = name in known.categories or name.partition("=")[0] in known.categories
+            if name in known.numbers and name not in self._named:
+                self._learned[name] = MIXED if name in known.categories else NUMBER
+            elif is_category:
+                self._learned[name] = CATEGORY
 
     def _typed(self, rows: Rows, name: str) -> pl.Series:
         cells = rows.frame[name]

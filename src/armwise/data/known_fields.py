@@ -1,16 +1,25 @@
 """What a model knows of its features, so that a new table's columns are read as the old ones were."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from armwise.features.encoder import Encoder
-from armwise.features.keys import CONTEXT, FIELD_SHIFT, ITEM, KIND_BITS, NUMBER, TAG
-from armwise.features.names import Names
+from armwise.features.keys import CONTEXT, ELEMENT, ITEM, KIND_BITS, NUMBER, TAG
+from armwise.features.names import CUT, Names
 
-_VALUE = re.compile(r"(?s)=.*|\[\d+\]$")  # what follows the field in a feature's name
+
+class Fields(dict[str, None]):
+    """Names in order. Of one that was too long to keep, only the beginning is known."""
+
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        names = list(filter(None, names))
+        self.beginnings = tuple(name.removesuffix(CUT) for name in names if name.endswith(CUT))
+        super().__init__(dict.fromkeys(name for name in names if not name.endswith(CUT)))
+
+    def __contains__(self, name: Any) -> bool:
+        return super().__contains__(name) or name.startswith(self.beginnings)
 
 
 class KnownFields:
@@ -19,19 +28,12 @@ class KnownFields:
     def __init__(self, names: Names, side: int) -> None:
         keys, ends = names.table.keys[: names.table.rows], names.ends[: names.table.rows]
         kinds = np.where(keys & ITEM == side, keys & KIND_BITS, -1)
-
-        def fields(chosen: np.ndarray) -> dict[str, None]:
-            firsts = np.sort(np.unique(keys[chosen] >> FIELD_SHIFT, return_index=True)[1])
-            named = ((names.name(key), key & KIND_BITS == TAG) for key in keys[chosen][firsts].tolist())
-            found = (_VALUE.sub("", name) for name, is_tag in named if "=" in name or not is_tag)
-            return dict.fromkeys(filter(None, found))
-
-        self.categories, self.numbers = fields(kinds == TAG), fields(kinds == NUMBER)  # a field may be both
-        self.all = self.categories | self.numbers | fields(kinds > NUMBER)
+        categories, numbers, vectors = (names.fields_among(kinds == kind).values() for kind in (TAG, NUMBER, ELEMENT))
+        self.categories, self.numbers = Fields(categories), Fields(numbers)  # a field may be both
+        self.all = Fields([*categories, *numbers, *vectors])
         # Categories with a value such as the version 1.0, which is then no whole number that was saved as a float.
-        self.versioned = fields(
-            (kinds == TAG) & (names.text[ends - 2] == ord(".")) & (names.text[ends - 1] == ord("0"))
-        )
+        is_version = (kinds == TAG) & (names.text[ends - 2] == ord(".")) & (names.text[ends - 1] == ord("0"))
+        self.versioned = Fields(names.fields_among(is_version).values())
 
 
 class Known:

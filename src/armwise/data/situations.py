@@ -46,10 +46,9 @@ class Situations:
         self._roles = find_roles(free, named, self.table.name, first)
         self._keys = [name for name in free if is_key(name) or name == self._roles.get("user")]
         left_out = {*ignored, *self._keys, *self._roles.values()}
-        nests = {field.partition(".")[0] for field in fields}
-        learned = {*fields, *nests, WHOLE_CONTEXT}
+        nests = {WHOLE_CONTEXT, *(field.partition(".")[0] for field in (*fields, *fields.beginnings))}
         if only_known:
-            left_out |= {name for name in columns if not learned & {name, name.partition("=")[0]}}
+            left_out |= {name for name in columns if not (name in fields or {name, name.partition("=")[0]} & nests)}
         self._context = ContextReader(known.categorical, left_out)
         self._context.follow(known.context, self.table.floated)
         if options.items is not None:

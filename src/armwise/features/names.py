@@ -9,11 +9,24 @@ from armwise.compiled.calls import call_python, reserve
 from armwise.compiled.kernel import inline, kernel
 from armwise.compiled.state import State
 from armwise.compiled.table import Table, add, find, find_or_add, remove, row_of
-from armwise.features.keys import ELEMENT, FIELD_SHIFT, ITEM, KIND_BITS, TAG, field_of, hash_of
+from armwise.features.keys import (
+    ELEMENT,
+    FIELD_SHIFT,
+    ITEM,
+    KIND_BITS,
+    NUMBER,
+    TAG,
+    field_of,
+    hash_of,
+    hash_text,
+    id_key,
+)
 
 MAX_NAMES = 1_000_000  # further features are learned all the same, but explained by key
 MAX_VECTORS = 1_000
+CUT = "\0"
 _LONGEST_NAME = 120
+_EQUALS, _OPEN = b"=["
 _SUSPECT_VALUES = 500
 _NO_VALUE = 8  # the lowest bit of a key's name
 
@@ -41,6 +54,16 @@ class Names(State):
         name = self.text[self.ends[row - 1] if row else 0 : self.ends[row]].tobytes().decode(errors="ignore")
         return name.removeprefix("=")
 
+    def fields_among(self, chosen: np.ndarray) -> dict[int, str]:
+        """The named fields of the chosen rows, each by its first row. One that was too long to keep ends in `CUT`."""
+        rows, text = np.flatnonzero(chosen), self.text.data
+        spans = np.empty((len(rows), 3), np.int64)
+        found = _find_fields(self, rows, Table(), spans) if len(rows) else 0
+        return {
+            row: str(text[start:stop], errors="ignore") + CUT * (stop - start == _LONGEST_NAME)
+            for row, start, stop in spans[:found].tolist()
+        }
+
     def field_name(self, key: int) -> str:
         return self.name(key).partition("=")[0]
 
@@ -64,16 +87,16 @@ class Names(State):
         """Drop the names of contexts' categories, which may quote a user. Each returns when it is next learned."""
         keys, lengths = self.table.keys[: self.table.rows], np.diff(self.ends[: self.table.rows], prepend=0)
         kept = keys & (ITEM | KIND_BITS) != TAG
-        fields, firsts = np.unique(keys[~kept] >> FIELD_SHIFT, return_index=True)
-        names = ["".join(self.name(key).partition("=")[:2]) for key in keys[~kept][firsts].tolist()]
+        fields = {int(keys[row]): name for row, name in self.fields_among(~kept).items()}
         self.text, self.ends = self.text[: lengths.sum()][kept.repeat(lengths)], lengths[kept].cumsum()
         self.table.keys, self.table.rows = keys[kept], int(kept.sum())
         self.table.rebuild(len(self.table.buckets))
         # A stand-in with no value keeps each field known, since `recommend` reads only columns that are.
-        for field, name in zip(fields.tolist(), names, strict=True):
-            if name.endswith("="):
-                text = np.frombuffer(bytearray(name.encode()), np.uint8)
-                remember(self, (field << FIELD_SHIFT) + _NO_VALUE, text, 0, len(text))
+        for number, (key, name) in enumerate(fields.items(), 1):
+            # The padding is no UTF-8: it keeps a cut name at its full length, and is dropped when that is read.
+            spelled = name[:-1].encode().ljust(_LONGEST_NAME, b"\xff") if name.endswith(CUT) else f"{name}=".encode()
+            text = np.frombuffer(bytearray(spelled), np.uint8)
+            remember(self, (key >> FIELD_SHIFT << FIELD_SHIFT) + number * _NO_VALUE, text, 0, len(text))
         self.keep()
 
     def merge(self, other: "Names") -> None:
@@ -106,6 +129,25 @@ def remember(names: Names, key: int, text: Bytes, start: int, stop: int) -> None
     for offset in range(length):
         names.text[used + offset] = text[start + offset]
     names.ends[row] = used + length
+
+
+@kernel
+def _find_fields(names: Names, rows: Ints, seen: Table, spans: Ints2) -> int:
+    """Write each field's first row, and the span of its text. Keys alone would confuse fields: they get 20 bits."""
+    text, found = names.text, 0
+    for row in rows:
+        key, start, end = names.table.keys[row], names.ends[row - 1] if row else 0, names.ends[row]
+        kind, stop = key & KIND_BITS, end
+        for at in range(start, start if kind == NUMBER else end):
+            if text[at] == (_EQUALS if kind == TAG else _OPEN):
+                stop = at
+                if kind == TAG:
+                    break
+        is_sparse_weight = kind == TAG and stop == end and end - start < _LONGEST_NAME
+        if not is_sparse_weight and find_or_add(seen, id_key(hash_text(field_of(key), text, start, stop))) == found:
+            spans[found, 0], spans[found, 1], spans[found, 2] = row, start, stop
+            found += 1
+    return found
 
 
 @kernel
