@@ -1,7 +1,9 @@
 """A model reads a new table's columns as it learned them, whatever they look like there. The logs are simulated."""
 
 import copy
+import json
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -104,7 +106,124 @@ def test_recommend_reads_every_column_that_was_learned(tmp_path, names, values, 
     for turn in range(6):
         bandit.observe("a", turn % 2, contexts[turn % 2])
     if forgets_values:
-        bandit.engine.encoder.names.forget_context_values()
+        bandit.engine.encoder.names.forget_values(np.zeros(0, np.int64))
     pl.DataFrame(contexts[:1]).write_csv(tmp_path / "visits.csv")
     expected = bandit.choose(["a"], contexts[0]).scores["a"]
     assert bandit.recommend(tmp_path / "visits.csv")["score"].item() == pytest.approx(expected, rel=1e-9, abs=0)
+
+
+def segmented(name, values, rows=100):
+    """A uniform log in which `a` suits the first value, and `b` the other."""
+    events = [
+        (action, int((action == "a") == (value == values[0])), 0.5, value) for value in values for action in ACTIONS
+    ]
+    return pl.DataFrame(events * (rows // 4), schema=["action", "reward", "probability", name], orient="row")
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("customer", ["new", "old"]),
+        ("pool", ["indoor", "outdoor"]),
+        ("position", [3, 9]),
+        ("revenue", [-1.0, 2.0]),
+        ("user", [{"tier": "gold"}, {"tier": "free"}]),
+        ("item", [{"tier": "gold"}, {"tier": "free"}]),
+        ("version", ["1.0", "2.5"]),
+    ],
+)
+@pytest.mark.parametrize("spelled", [str, str.title])
+def test_learned_context_stays_context_whatever_its_name(name, values, spelled):
+    log, fitted, observed = segmented(name, values), armwise.Bandit("linucb"), armwise.Bandit("linucb")
+    for bandit in (fitted, observed, observed):
+        for row in log.to_dicts():
+            bandit.observe(row["action"], row["reward"], {name: row[name]})
+    table = log.cast({name: pl.Float64} if name == "version" else {}).rename({name: spelled(name)})
+    picks = fitted.fit(table).recommend(table[:1].select(spelled(name))).sort("action")
+    assert picks["score"].to_list() == pytest.approx(list(observed.choose(ACTIONS, {name: values[0]}).scores.values()))
+
+
+def test_a_column_of_objects_is_no_user():
+    reading = dict(armwise.Bandit().open_log(segmented("user", [{"tier": "gold"}, {"tier": "free"}])).reading)
+    assert reading["user"].startswith("context")
+
+
+def test_a_category_of_the_context_leaves_the_items_numbers_alone(tmp_path):
+    bandit, items = armwise.Bandit("linucb(scope=global)"), {"x": {"size": 1.5}, "y": {"size": 3}}
+    bandit.fit(log_file(tmp_path, ["38", "S", "M"] * 2), items={"a": {"size": 1.5}, "b": {"size": 2}})
+    bandit = copy.deepcopy(bandit)
+    found = bandit.choose(items, {"size": 38}).scores
+    assert found == bandit.choose(items, {"size": "38"}).scores
+    assert found["y"] == pytest.approx(2 * found["x"]) != 0
+
+
+def test_a_declared_category_matches_a_header_in_any_letter_case():
+    bandit = armwise.Bandit("linucb", categorical=["zip"]).fit(segmented("Zip", [75001, 10115]))
+    assert bandit.choose(ACTIONS, {"zip": 75001}).scores["a"] > 0.9
+
+
+@pytest.mark.parametrize(("header", "is_same"), [("Discount_$", True), ("discount %", False)])
+def test_signs_tell_columns_apart(header, is_same):
+    bandit = armwise.Bandit().fit(segmented("discount $", [1, 2]))
+    assert ("discount $" in dict(bandit.open_log(segmented(header, [1, 2])).reading)) == is_same
+
+
+def test_what_was_left_out_stays_out_of_logs_too_small_to_show_why():
+    log = segmented("size", [1, 2], 400).with_columns(dwell=pl.col("reward") * 9, note=pl.lit("x"))
+    with pytest.warns(UserWarning, match="'dwell' was left out"):
+        bandit = copy.deepcopy(armwise.Bandit().fit(log, ignore="note"))
+    reading = dict(bandit.open_log(log[:8]).reading)
+    assert reading["dwell"] == reading["note"] == "left out, as before (see --keep)"
+    assert dict(bandit.fit(log[:8], keep="note").open_log(log[:8]).reading)["note"] == "context: category"
+
+
+def test_models_that_read_a_column_differently_are_not_compared():
+    log = segmented("size", [38, 40])
+    plain, respelled = armwise.Bandit().fit(log), armwise.Bandit().fit(log.rename({"size": "Size"}))
+    for other in (armwise.Bandit().fit(log, categorical="size"), respelled):
+        with pytest.raises(ValueError, match=r"(?i)read the column 'size' differently"):
+            armwise.evaluate(log, [plain, other])
+
+
+def test_numbers_beside_words_may_be_spelled_as_anywhere(tmp_path):
+    bandit = taught(3, 5, "unknown")
+    (tmp_path / "visits.csv").write_text('id,size\n1,"$1,200.50"\n2,5%\n3,NA\n4,unknown\n5,TRUE')
+    picks = bandit.recommend(tmp_path / "visits.csv").sort("row", "action")
+    assert picks["score"].to_list() == pytest.approx(scores(bandit, [1200.5, 0.05, None, "unknown", 1]))
+
+
+@pytest.mark.parametrize(
+    "value",
+    [np.array(["j", "t u"]), np.array([0.5, -1.0]), np.array([10, 2]), [{"sku": "x y"}], [True, False]],
+    ids=str,
+)
+def test_lists_are_read_as_pandas_prints_them(tmp_path, value):
+    fitted, observed = armwise.Bandit("linucb").fit(log_file(tmp_path, [f'"{value}"'] * 2)), armwise.Bandit("linucb")
+    observed.observe("a", 0, {"size": value})
+    observed.observe("b", 1, {"size": value})
+    assert scores(fitted, [value]) == pytest.approx(scores(observed, [value]))
+
+
+def test_personalizers_logs_name_features_as_its_calls_do(tmp_path):
+    actions = {"pasta": [{"taste": "salty"}], "salad": [{"taste": "fresh", "_note": 1}]}
+    multi = [{"_tag": tag, "i": {"constant": 1, "id": tag}, "j": features} for tag, features in actions.items()]
+    contexts = [[{"time": "noon"}, {"device": {"os": "ios"}}], [{"device": {"os": "ios"}}, {"device": {"new": True}}]]
+    label = {"_label_cost": -1, "_label_probability": 0.5, "_labelIndex": 0}
+    events = [label | {"c": {"FromUrl": context, "_multi": multi}} for context in contexts]
+    (tmp_path / "log.json").write_text("\n".join(map(json.dumps, events)))
+    fitted, observed = armwise.Bandit("linucb").fit(tmp_path / "log.json"), armwise.Bandit("linucb")
+    for context in contexts:
+        observed.observe("pasta", 1, context, features=actions["pasta"])
+    for context in contexts:
+        assert fitted.choose(actions, context).scores == pytest.approx(observed.choose(actions, context).scores)
+
+
+def test_rows_that_share_an_events_key_are_a_page():
+    log = segmented("size", [1, 2], 400).with_columns(position=pl.int_range(400) % 2, event_id=pl.int_range(400) // 2)
+    found, told = armwise.evaluate(log, "auto"), armwise.evaluate(log.drop("event_id"), "auto", slates=True)
+    assert found.table.equals(told.table)
+
+
+def test_a_user_column_keeps_its_part_beside_columns_named_after_it():
+    log = segmented("user.age", [20, 60]).with_columns(user=pl.lit("ann"))
+    assert dict(armwise.Bandit().fit(log).open_log(log).reading)["user"] == "user"

@@ -53,7 +53,7 @@ def test_a_model_that_forgot_its_contexts_values_recommends_as_before():
         bandit.observe(action, 1, row)
     before = bandit.recommend(table)
     for _ in range(2):
-        bandit.engine.encoder.names.forget_context_values()
+        bandit.engine.encoder.names.forget_values(np.zeros(0, np.int64))
     assert bandit.recommend(table).equals(before)
     assert set(bandit.explain().features["feature"]) == {"age"}
     bandit.observe("a", 1, {"country": "FR"})

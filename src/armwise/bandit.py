@@ -174,7 +174,10 @@ class Bandit:
             decision._pupil = self._identity
 
     def learn_packed(self, decision: PackedDecision, rewards: list[float], number: int) -> None:
-        """Learn a stored decision, with a reward for each slot. With the number 0, it is learned as if observed."""
+        """Learn a stored decision, with a reward for each slot. With the number 0, it is learned as if observed.
+
+        If waiting decisions disagree on a vector's length, none can be sent back, so all lengths hold from then on.
+        """
         for reward in rewards:
             if reward != 0.0:
                 self.checked_reward(reward)
@@ -183,7 +186,12 @@ class Bandit:
                 self._lesson.fill("advice", np.frombuffer(decision.advice).reshape(len(rewards), -1))
             if len(rewards) > 1:
                 self._lesson.fill("slate_rewards", rewards)
-            self._teach(decision.situation, decision.shown, decision.actions, rewards[0], NO_SLOT, number)
+            encoder = self.engine.encoder
+            encoder.takes_any_length = True
+            try:
+                self._teach(decision.situation, decision.shown, decision.actions, rewards[0], NO_SLOT, number)
+            finally:
+                encoder.takes_any_length = False
 
     def observe(
         self,

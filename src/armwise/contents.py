@@ -20,6 +20,7 @@ def capture(offer: Offer, policy: Policy, seed: int, replica: int) -> Contents:
         categorical=engine.encoder.categorical_names,
         action_ids=engine.ledger.ids,
         python_states=[model.python_state() for model in engine.models],
+        left_out=engine.encoder.left_out,
     )
     return Contents(description, engine.named_arrays() | {"items": np.frombuffer(items, np.uint8)})
 
@@ -29,7 +30,7 @@ def revive(contents: Contents, policy: Policy) -> Offer:
     description, arrays = contents
     engine = Engine(policy, Setting(description.seed), description.replica, description.categorical)
     engine.restore(arrays)
-    engine.ledger.ids = description.action_ids
+    engine.ledger.ids, engine.encoder.left_out = description.action_ids, description.left_out
     for model, state in zip(engine.models, description.python_states, strict=True):
         model.restore_python_state(state)
     offer, items = Offer(engine), items_of(contents)

@@ -29,6 +29,7 @@ class Description(msgspec.Struct):
     categorical: list[str]
     action_ids: dict[int, str | int]
     python_states: list[Any]
+    left_out: list[str] = []
 
 
 class Contents(NamedTuple):

@@ -3,14 +3,11 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from armwise.data.ahead import ahead
 from armwise.engine.batches import absorb, check_rewards, reading
 from armwise.engine.core import Engine
 from armwise.engine.offers import Offer
 from armwise.features.batch import LogBatch
-from armwise.features.keys import hash_of
 from armwise.policies import Policy
 
 if TYPE_CHECKING:
@@ -38,8 +35,8 @@ def learn_batch(engine: Engine, policy: Policy, batch: LogBatch, again: bool) ->
 def _adopt(offer: Offer, log: "Log") -> None:
     """Take over a log's categories and items, so that later calls read features as it did."""
     encoder = offer.engine.encoder
-    encoder.categorical_names = list(dict.fromkeys([*encoder.categorical_names, *log.categorical]))
-    encoder.categorical = np.array([hash_of(str(name).encode()) for name in encoder.categorical_names], np.int64)
+    encoder.add_categorical(log.categorical)
+    encoder.left_out = list(log.left_out if log.left_out is not None else encoder.left_out)
     if log.items:
         offer.catalog.store(log.items, encoder)
     offer.forget_last()

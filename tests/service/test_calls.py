@@ -164,8 +164,9 @@ def test_rewards_that_the_policy_cannot_learn_are_refused(bandit):
 
 
 def test_an_event_that_cannot_be_learned_is_passed(bandit):
-    for context in ([1, 2], [1, 2, 3], [3, 4]):
-        bandit.rank(context=context)
+    for size in (1, 1.5, 2):
+        bandit.rank(context={"size": size})
+    bandit.configure(categorical=["size"])
     status = bandit.end_waits()
     assert (status["learned"], status["skipped"], status["unlearnable"]) == (2, 1, 1)
 

@@ -5,8 +5,9 @@ from contextlib import closing
 
 import pytest
 
+import armwise
 from armwise.service.database import FILE_NAME
-from tests.service.servers import eventually, weights
+from tests.service.servers import Server, eventually, weights
 
 
 def refusal(response):
@@ -95,3 +96,44 @@ def test_a_user_is_not_called_deleted_while_a_reader_keeps_their_bytes(bandit, d
         assert refusal(bandit.send("DELETE", "/users/kept-by-a-reader"))[0] == 503
     bandit.call("DELETE", "/users/kept-by-a-reader")
     assert not any(b"kept-by-a-reader" in file.read_bytes() for file in data.iterdir())
+
+
+@pytest.mark.parametrize("policy", ["auto", "linucb", "adalinucb", "ts"])
+def test_a_stray_vector_costs_no_waiting_event_and_locks_nobody_out(bandit, policy):
+    bandit.configure(policy=policy)
+    for vector in ([1, 2], [0.5] * 9, [0.25] * 9, [3]):
+        bandit.rank({"a": {"look": vector}}, context={"taste": vector})
+    assert bandit.end_waits()["learned"] == 4
+    bandit.rank({"a": {"look": [0.5] * 9}}, context={"taste": [0.5] * 9, "steady": [1, 2]})
+    assert bandit.end_waits()["learned"] == 5
+    assert refusal(bandit.send("POST", "/rank", json={"actions": ["a"], "context": {"steady": [1]}}))[0] == 400
+
+
+def test_a_new_policy_keeps_the_order_of_the_items(bandit):
+    bandit.call("PUT", "/items", {"items": ["a"]})
+    bandit.call("DELETE", "/items/a")
+    bandit.call("PUT", "/items", {"items": ["a", "b", "c"]})
+    bandit.configure(policy="auto", holdout=1)
+    assert bandit.rank(None)["ranking"] == ["a", "b", "c"]
+
+
+def test_a_deleted_user_is_not_quoted_by_the_features_of_actions(bandit, data):
+    bandit.call("PUT", "/items", {"items": {"b": {"subject": "Weekly offers"}}})
+    bandit.rank({"a": {"subject": "Hello Ann Example"}}, user="ann")
+    bandit.end_waits()
+    bandit.call("DELETE", "/users/ann")
+    assert not any(b"Ann Example" in file.read_bytes() for file in data.iterdir())
+    assert b"subject=Weekly offers" in bandit.send("GET", "/model").content
+
+
+def test_a_model_file_takes_over_a_bandit_that_was_only_set_up(tmp_path):
+    (trained := armwise.Bandit("linucb")).observe("a", 1)
+    trained.save(model := tmp_path / "model.armwise")
+    with Server("--data", tmp_path / "data") as server:
+        server.bandit("default", reward_wait_seconds=60).call("PUT", "/items", {"items": ["a", "b"]})
+    with Server("--data", tmp_path / "data", "--model", model) as server:
+        bandit = server.bandit("default")
+        assert {"reward_wait_seconds": 60, "items": 2, "model_events": 1}.items() <= bandit.status().items()
+        assert bandit.send("PUT", json={"policy": "ts"}).status_code == 409
+        bandit.configure(policy="ts", accept_loss=True)
+        assert bandit.configure(policy="auto")["serving"].startswith("auto")

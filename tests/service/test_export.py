@@ -55,3 +55,27 @@ def test_mistakes_are_named(server, data, tmp_path):
     with pytest.raises(ValueError, match="holds no armwise data"):
         export(server.bandit("default"), tmp_path, tmp_path / "log.csv")
     assert not list(tmp_path.iterdir())
+
+
+def test_context_keys_may_have_the_names_of_columns_and_actions_may_look_like_floats(bandit, data, tmp_path):
+    actions, contexts = ["1.0", "2.0"], [{"position": place, "timestamp": place} for place in ("top", "side")]
+    answers = bandit.rank_many([{"actions": actions, "context": context} for context in contexts] * 10)
+    bandit.reward_many([{"event_id": answer["event_id"], "reward": 1} for answer in answers[::2]])
+    bandit.end_waits()
+    path, served = export(bandit, data, tmp_path / "log.csv"), bandit.model()
+    twin = armwise.Bandit("linucb").fit(path)
+    assert twin.choose(actions, contexts[0]).scores == pytest.approx(served.choose(actions, contexts[0]).scores)
+    assert dict(twin.open_log(path).reading)["position"] == "position"
+
+
+def test_slates_are_evaluated_by_their_first_slots(bandit, data, tmp_path):
+    bandit.configure(policy="random")
+    answers = bandit.rank_many([{"actions": list("abcd"), "k": 3}] * 600)
+    paid = [answer["event_id"] for answer in answers if "a" in answer["actions"]]
+    bandit.reward_many([{"event_id": event_id, "reward": 1, "action": "a"} for event_id in paid])
+    bandit.end_waits()
+    evaluation = armwise.evaluate(export(bandit, data, tmp_path / "log.parquet"), ["fixed(action=a)", "random"])
+    values = {(row["policy"], row["estimator"]): row["value"] for row in evaluation.table.to_dicts()}
+    assert values["fixed(action=a)", "snips"] == pytest.approx(1)
+    assert values["random", "snips"] == pytest.approx(sum(answer["action"] == "a" for answer in answers) / 600)
+    assert "Only first positions are scored" in " ".join(evaluation.notes)

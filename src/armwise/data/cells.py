@@ -87,12 +87,12 @@ def plain_numbers(rows: Rows, columns: list[pl.Series], known: Container[str]) -
 def read_mixed(rows: Rows, name: str) -> pl.Series:
     """A column as JSON, in which each cell is a number if it spells one, and else text."""
     text = as_text(rows, name)
-    distinct = text.drop_nulls().unique()
-    bare = distinct.str.to_lowercase().replace(_TRUTHS).str.replace(rows.decimal or ".", ".", literal=True)
-    numbers = bare.cast(pl.Float64, strict=False)
-    are_numbers = (numbers.abs() <= LARGEST_NUMBER) & ~distinct.str.contains(_CODE)
-    values = (number if is_one else cell for cell, number, is_one in zip(distinct, numbers, are_numbers, strict=True))
-    return text.replace_strict(distinct, list(map(msgspec.json.encode, values)), return_dtype=pl.Binary)
+    is_word = ~_bare(text, answers=False).str.contains("|".join(_GRAMMARS.values())) | text.str.contains(_CODE)
+    is_word = is_word.fill_null(False)
+    numbers = read_numbers(rows.holding(text.set(is_word, None).to_frame()), name).cast(pl.String)
+    words = text.filter(is_word).unique()
+    quoted = text.replace(words, pl.Series([msgspec.json.encode(word).decode() for word in words], dtype=pl.String))
+    return quoted.zip_with(is_word, numbers).cast(pl.Binary)
 
 
 def read_rewards(rows: Rows, name: str, default: float | None) -> Floats:
@@ -126,7 +126,7 @@ def read_ids(rows: Rows, name: str) -> pl.Series:
         return text.str.replace(_FLOATED, "$1") if rows.is_text and _is_floated(rows, name, text) else text
     cells = cells.fill_nan(None)
     rows.refuse(cells.abs() > 2**53, name, "has lost digits, so it cannot be an id: store the column as text")
-    return cells.cast(pl.String).str.strip_suffix(".0")
+    return cells.cast(pl.String).str.strip_suffix(".0" if rows.floated.get(name, True) else "")
 
 
 def has_whole_ids(rows: Rows, name: str) -> bool:

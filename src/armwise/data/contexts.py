@@ -4,6 +4,7 @@ import ast
 import bisect
 import contextlib
 import itertools
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -24,24 +25,28 @@ from armwise.data.cells import (
 from armwise.data.data_frames import series_of
 from armwise.data.known_fields import KnownFields
 from armwise.data.rows import Rows
-from armwise.features.encoder import Encoder
+from armwise.features.encoder import IN_CONTEXT, Encoder, in_context
 from armwise.features.frames import WHOLE_CONTEXT, Contexts, encode_frame
 
 NUMBER, CATEGORY, MIXED, JSON, NESTED = "number", "category", "number or category", "JSON", "list or object"
 _MOSTLY = 0.9  # a column with this share of numbers is one of numbers, and its other cells are mistakes
 _JSON = r'^(?:\{\s*["}]|\[\s*(?:["\d\]{-]|null|true|false))'
-_PYTHON = r"^[\[{]'"  # as pandas writes lists and dicts
+# As pandas writes lists, dicts and NumPy's arrays, the last without commas.
+_PYTHON = r"""^[\[{]+'|^\[\s*(?:True|False|None)\b|^\[[-+.\deE\s]*[\d.]\s+[-\d][-+.\deE\s]*\]$"""
+_PYTHON_VALUE = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\w.+-]++)(\s+(?=['"\w.-]))?""")
 
 
 class ContextReader:
     """A column's first values fix its kind, so that all of a long table is read alike."""
 
-    def __init__(self, categorical: Iterable[str] = (), left_out: Iterable[str] = ()) -> None:
+    def __init__(self, categorical: Iterable[str] = (), left_out: Iterable[str] = (), keys: Iterable[str] = ()) -> None:
         self.categorical = list(categorical)  # grows by the columns of text in which some cells look like numbers
-        self.left_out = set(left_out)  # columns, and keys of the column `context`
+        self.left_out = set(left_out)
+        self.left_out_keys = set(keys)  # of the column `context`
         self.quoted_numbers: list[str] = []  # columns of text in a typed table that may be meant as numbers
         self.kinds: dict[str, str] = {}
         self._named, self._learned = set(self.categorical), dict[str, str]()
+        self._categories = set(in_context(self.categorical))
         self._known: KnownFields | None = None
 
     def follow(self, known: KnownFields, floated: dict[str, bool]) -> None:
@@ -54,7 +59,7 @@ class ContextReader:
         columns = {cells.name: cells for cells in rows.frame.get_columns() if cells.name not in self.left_out}
         self._recall(columns.keys() - self.kinds.keys())
         expected = self._learned | self.kinds
-        others = {*self.categorical, *(name for name, kind in expected.items() if kind != NUMBER)}
+        others = {*self._categories, *(name for name, kind in expected.items() if kind != NUMBER)}
         filled = [cells for name, cells in columns.items() if name not in others and cells.null_count() < len(rows)]
         numbers = plain_numbers(rows, filled, expected)
         self.kinds |= dict.fromkeys(numbers, NUMBER)
@@ -63,7 +68,7 @@ class ContextReader:
     def encode(self, rows: Rows, encoder: Encoder) -> Contexts:
         """Encode rows whose frame is `typed`."""
         try:
-            return encode_frame(rows.frame, encoder, self.left_out, len(rows))
+            return encode_frame(rows.frame, encoder, self.left_out_keys, len(rows))
         except ValueError as error:
             raise self._located(rows, encoder) or error from None
 
@@ -72,14 +77,14 @@ class ContextReader:
             return
         for name in names:
             is_category = name in known.categories or name.partition("=")[0] in known.categories
-            if name in known.numbers and name not in self._named:
+            if name in known.numbers and name not in self._categories:
                 self._learned[name] = MIXED if name in known.categories else NUMBER
             elif is_category:
                 self._learned[name] = CATEGORY
 
     def _typed(self, rows: Rows, name: str) -> pl.Series:
         cells = rows.frame[name]
-        is_settled = name in self.kinds or name in self.categorical or name in self._learned
+        is_settled = name in self.kinds or name in self._categories or name in self._learned
         is_open = not is_settled and cells.dtype == pl.String
         if cells.null_count() == len(cells) or (is_open and is_all_missing(cells)):
             return pl.repeat(None, len(cells), eager=True).alias(name)
@@ -101,7 +106,7 @@ class ContextReader:
         if cells.dtype.is_nested():
             return NESTED
         if not learned and (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
-            return CATEGORY if name in self.categorical else NUMBER
+            return CATEGORY if name in self._categories else NUMBER
         text = as_text(rows, name)
         text = text.drop_nulls() if text.has_nulls() else text
         text = text[:: len(text) // 5000 + 1]
@@ -111,12 +116,12 @@ class ContextReader:
             name == WHOLE_CONTEXT and text[0] == "null"
         ):
             return JSON
-        if name in self.categorical or learned == MIXED:
+        if name in self._categories or learned == MIXED:
             return learned or CATEGORY
         if rows.is_text and not learned and _are_numbers(text):
             return NUMBER
         if not text.cast(pl.Float64, strict=False).is_null().all():
-            self.categorical.append(name)
+            self.categorical.append(IN_CONTEXT + name)
             self.quoted_numbers += [name] if not learned and spells_numbers(text) >= _MOSTLY else []
         return CATEGORY
 
@@ -125,7 +130,7 @@ class ContextReader:
 
         def complaint(column: pl.Series, length: int) -> str:
             try:
-                encode_frame(column.head(length).to_frame(), Encoder(encoder.categorical_names), self.left_out)
+                encode_frame(column.head(length).to_frame(), Encoder(encoder.categorical_names), self.left_out_keys)
             except ValueError as error:
                 return str(error)
             return ""
@@ -171,5 +176,6 @@ def _as_json(text: pl.Series) -> pl.Series:
     for cell in text.filter(text.str.contains(_PYTHON)).unique():
         # A cell that stays as it is will be refused, with its line, when it is encoded.
         with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            respelled[cell] = msgspec.json.encode(ast.literal_eval(cell)).decode()
+            with_commas = _PYTHON_VALUE.sub(lambda value: value[1] + "," * bool(value[2]), cell)
+            respelled[cell] = msgspec.json.encode(ast.literal_eval(with_commas)).decode()
     return text.replace(respelled) if respelled else text

@@ -39,7 +39,7 @@ def item_features(
 
 def _from_table(source: Any, known: Known, id_column: str | None, dialect: Dialect | None) -> dict[Any, Any]:
     index = getattr(getattr(source, "index", None), "name", None)
-    table = Table(source, dialect, names=known.of_items.all)
+    table = Table(source, dialect, names=[*known.of_items.all, *known.of_items.roots])
     rows = table.whole()
     columns = rows.frame.columns
     id_column = id_column or usual_column(columns, _ID_NAMES) or (None if index is None else str(index))

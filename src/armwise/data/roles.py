@@ -52,11 +52,17 @@ def find_roles(
 
 
 def _suits(role: str, cells: pl.Series) -> bool:
-    """A `time` of "morning" or 09:30, and a `position` of "left", are context despite their names."""
+    """A `time` of "morning" or 09:30, and a `position` of "left", are context despite their names. So are objects."""
+    if role != "candidates" and (cells.dtype == pl.Struct or (cells.dtype == pl.String and _holds_objects(cells))):
+        return False
     if role not in ("timestamp", "position") or cells.dtype not in (pl.String, pl.Categorical, pl.Enum, pl.Time):
         return True
     text = cells.head(100).drop_nulls().cast(pl.String, strict=False)
     return text.is_empty() or bool((text.str.contains(r"\d") & ~text.str.contains(TIME_OF_DAY)).any())
+
+
+def _holds_objects(cells: pl.Series) -> bool:
+    return bool(cells.head(100).str.contains(r"""^\{\s*["']""").any())
 
 
 def is_key(column: str) -> bool:

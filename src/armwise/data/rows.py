@@ -11,6 +11,8 @@ import polars as pl
 
 from armwise.compiled.arrays import Ints
 
+_SPACING = re.compile(r"[\s_.-]")
+
 
 @dataclasses.dataclass(frozen=True)
 class Rows:
@@ -81,8 +83,10 @@ def respellings(columns: Iterable[str], earlier: Iterable[str]) -> dict[str, str
 
 
 def _by_plain_name(names: set[str]) -> dict[str, str]:
-    counts = Counter(map(plain_name, names))
-    return {plain: name for name in names if counts[plain := plain_name(name)] == 1}
+    """Unlike `plain_name`, this keeps signs: `discount %` is not `discount $`."""
+    plain = {name: _SPACING.sub("", name.casefold()) for name in names}
+    counts = Counter(plain.values())
+    return {spelling: name for name, spelling in plain.items() if counts[spelling] == 1}
 
 
 def find_column(columns: Iterable[str], name: str) -> str | None:

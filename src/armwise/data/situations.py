@@ -35,21 +35,21 @@ class Situations:
     def __init__(self, source: Any, options: LogOptions, known: Known, only_known: bool) -> None:
         fields, items = known.context.all, known.items
         dialect = Dialect(options.encoding, options.decimal, options.sheet, empty_rows=True)
-        self.table = Table(source, dialect, names=fields)
+        self.table = Table(source, dialect, names=known.spellings)
         first = self.table.first().frame
         columns = first.columns
         ignored = require_columns(columns, options.ignore, self.table.name)
         named = {role: getattr(options, role) for role in USUAL_NAMES}
         with_roles = {find_column(columns, name) for name in named.values() if name}
-        # A column that the model knows as context is context, whatever its name.
-        free = [name for name in columns if name not in ignored and (name not in fields or name in with_roles)]
+        taken = {*ignored, *known.context.claims(columns) - with_roles}
+        free = [name for name in columns if name not in taken]
         self._roles = find_roles(free, named, self.table.name, first)
         self._keys = [name for name in free if is_key(name) or name == self._roles.get("user")]
         left_out = {*ignored, *self._keys, *self._roles.values()}
-        nests = {WHOLE_CONTEXT, *(field.partition(".")[0] for field in (*fields, *fields.beginnings))}
         if only_known:
-            left_out |= {name for name in columns if not (name in fields or {name, name.partition("=")[0]} & nests)}
-        self._context = ContextReader(known.categorical, left_out)
+            unknown = (name for name in columns if name != WHOLE_CONTEXT and not known.context.holds(name))
+            left_out |= {name for name in unknown if name.partition("=")[0] not in fields}
+        self._context = ContextReader(known.categorical, left_out, ignored)
         self._context.follow(known.context, self.table.floated)
         if options.items is not None:
             given = item_features(options.items, known, dialect=Dialect(options.encoding, options.decimal))

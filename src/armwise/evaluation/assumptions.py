@@ -9,11 +9,17 @@ from armwise.evaluation.entrants import Entrants, has_learned_log, policy_of, tr
 from armwise.evaluation.opening_pool import OpeningPool
 from armwise.evaluation.survey import FEWEST_USERS, Survey
 from armwise.evaluation.trial import Terms
+from armwise.features.wire import pack
 
 
 def assumptions(log: Log, pool: OpeningPool | None, survey: Survey, terms: Terms, entrants: Entrants) -> Iterator[str]:
     yield from (pool.note if pool and note == FIRST_APPEARANCE else note for note in log.notes)
-    if log.slots > 1:
+    if log.has_shrinking_pools:
+        yield (
+            "Only first positions are scored, and the others learned: their candidates depend on what the log showed "
+            "above them, which another policy would not have shown."
+        )
+    elif log.slots > 1:
         yield (
             "Policies fill the positions in order, without repeating an item."
             if terms.slates
@@ -29,8 +35,8 @@ def assumptions(log: Log, pool: OpeningPool | None, survey: Survey, terms: Terms
     elif survey.users:
         yield f"With fewer than {FEWEST_USERS} users, events count as independent: the figures hold for them only."
     trained = trained_among(entrants).values()
-    if len({frozenset(bandit.engine.encoder.categorical_names) for bandit in trained}) > 1:
-        yield "The models differ in which numbers they take as categories, and share one reading: score them apart too."
+    if len({pack(bandit.items) for bandit in trained}) > 1:
+        yield "The models store different items. All meet each item's features as the last model to store it has them."
     for label, entrant in entrants.items():
         if isinstance(entrant, Bandit) and entrant.events:
             how = "goes on learning" if terms.keep_learning else "is scored as it is, and learns nothing here"

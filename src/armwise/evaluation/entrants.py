@@ -1,6 +1,7 @@
 """The policies and trained bandits that an evaluation compares."""
 
 import copy
+import itertools
 import math
 import os
 from collections.abc import Iterable, Sequence
@@ -8,9 +9,12 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from armwise.bandit import Bandit
+from armwise.data.known_fields import Known
+from armwise.data.rows import respellings
 from armwise.engine.ledger import EARNED
 from armwise.evaluation.grid import distinct_policies
 from armwise.evaluation.survey import Survey
+from armwise.features.encoder import in_context
 from armwise.features.keys import key_of
 from armwise.policies import Policy, PolicyLike
 from armwise.policies.baselines import Fixed
@@ -48,6 +52,20 @@ def obstacle(entrant: Policy | Bandit, survey: Survey) -> str | None:
 
 def trained_among(entrants: Entrants) -> dict[str, Bandit]:
     return {label: entrant for label, entrant in entrants.items() if isinstance(entrant, Bandit)}
+
+
+def require_one_reading(trained: dict[str, Bandit]) -> None:
+    """The log is read once for all, so a model that needs it read otherwise would seem worse than it is."""
+    known = {label: Known(bandit.engine.encoder) for label, bandit in trained.items() if len(trained) > 1}
+    for (label, one), (other_label, other) in itertools.permutations(known.items(), 2):
+        declared = set(in_context(other.categorical)).difference(in_context(one.categorical))
+        numbers = {*one.context.numbers} - ({*other.context.numbers} - declared)
+        clashes = numbers & {*other.context.categories, *declared}
+        for name in sorted({*clashes, *respellings(one.context.roots, other.context.roots)}):
+            raise ValueError(
+                f"{label} and {other_label} read the column {name!r} differently (as numbers or categories, or in "
+                "its spelling): evaluate them one at a time"
+            )
 
 
 def has_learned_log(bandit: Bandit, survey: Survey) -> bool:

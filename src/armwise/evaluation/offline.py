@@ -22,6 +22,7 @@ from armwise.evaluation.entrants import (
     labelled,
     obstacle,
     policy_of,
+    require_one_reading,
     trained_among,
 )
 from armwise.evaluation.estimators import Estimator
@@ -67,7 +68,8 @@ def evaluate(
         policies: Policy text or objects, which start from nothing; or trained ones, as a `Bandit` or a model's file.
         probabilities: For a log that recorded none: `"uniform"` declares it so, and `"estimated"` models the logger.
         estimator: Use only this one of `replay`, `ips`, `snips` and `dr`; by default all, led by the best supported.
-        slates: Rows at positions 1, 2, … share a page, on which a policy cannot repeat an item.
+        slates: Rows at positions 1, 2, … share a page, on which a policy cannot repeat an item. Rows that share an
+            event's key do so anyway.
         keep_learning: Copies of the trained policies learn each event after it is scored, instead of staying frozen.
         graph: Pairs of befriended users, for policies that use them.
         runs: How many seeds, counted up from `seed`. With more than one, intervals include the policy's own luck.
@@ -96,7 +98,7 @@ def evaluate(
             stakes=survey.stakes,
             by_user=survey.has_many_users,
             estimators=(estimator,) if estimator else get_args(Estimator),
-            slates=slates,
+            slates=(slates or opened.has_pages) and not opened.has_shrinking_pools,
             keep_learning=keep_learning,
             friends=friends,
         )
@@ -129,10 +131,12 @@ def evaluate(
 
 def _opened(log: Any, entrants: Entrants, reading: dict[str, Any]) -> Log:
     """Trained bandits must meet features as they learned them, and bring the items that they stored."""
+    require_one_reading(trained_among(entrants))
     trained = trained_among(entrants).values()
     encoder = Encoder([name for bandit in trained for name in bandit.engine.encoder.categorical_names])
     for bandit in trained:
         encoder.names.merge(bandit.engine.encoder.names)
+        encoder.left_out += bandit.engine.encoder.left_out
     items = {action: features for bandit in trained for action, features in bandit.items.items()}
     return open_log(log, LogOptions.of(reading), Known(encoder, items))
 

@@ -22,11 +22,12 @@ from armwise.features.keys import (
     hash_text,
     id_key,
 )
-from armwise.features.names import Names, known_length, remember
+from armwise.features.names import Names, known_length, remember, waive_length
 from armwise.features.wire import BOOLEAN, INTEGER, LIST, MAP, NOTHING, REAL, SPARSE, TEXT, VECTOR, token
 
 MAX_DEPTH = 32
 LARGEST_NUMBER = 1e30
+IN_CONTEXT = "context:"  # before a name in `categorical`, it spares the items' feature of that name
 _ROOM_FOR_DIGITS = 24
 _DOT, _EQUALS, _OPEN, _CLOSE, _MINUS, _ZERO = b".=[]-0"
 NOT_FINITE, _TOO_DEEP, _BAD_VALUE, _BAD_NAME, _MIXED, CHANGED_LENGTH, _FRACTION, _BAD_ID, _BARE = range(9)
@@ -37,7 +38,7 @@ _COMPLAINTS = (
     "{where} has a key that is neither a string nor an integer",
     "{where} must list only strings, only numbers or only dicts",
     "{where} has {found} numbers, but had {expected} before: keep a vector's length, "
-    "or name it in categorical= if it lists ids",
+    "give one of another length a new name, or name it in categorical= if it lists ids",
     "{where} is categorical, so it takes strings or whole numbers",
     "ids of actions and users must be strings or integers",
     "{where} must be a dict, a vector or a list, not a single value",
@@ -64,6 +65,8 @@ class VectorKeys(State):
 class Encoder(State):
     names: Names
     categorical: Ints  # hashes of the fields whose numbers are categories
+    categorical_in_context: Ints
+    takes_any_length: bool  # for decisions that were made already: a vector of a second length is no longer refused
     naming: bool  # whether new features' names are recorded
     side: int
     path: Bytes  # the name being read; messages quote its first `path_length` bytes
@@ -74,18 +77,21 @@ class Encoder(State):
     listed_tags: Ints
     vector: VectorKeys
     scratch = (
-        *("categorical", "naming", "side", "path", "path_length"),
+        *("categorical", "categorical_in_context", "takes_any_length", "naming", "side", "path", "path_length"),
         *("found", "expected", "frames", "listed_tags", "vector"),
     )
 
     def __init__(self, categorical: Iterable[str] = ()) -> None:
-        self.categorical_names = [categorical] if isinstance(categorical, str) else list(categorical)
-        super().__init__(
-            names=Names(),
-            vector=VectorKeys(),
-            categorical=[hash_of(str(name).encode()) for name in self.categorical_names],
-            path=np.zeros(256),
-            frames=np.zeros((MAX_DEPTH, 4)),
+        super().__init__(names=Names(), vector=VectorKeys(), path=np.zeros(256), frames=np.zeros((MAX_DEPTH, 4)))
+        self.categorical_names: list[str] = []
+        self.left_out: list[str] = []  # columns that logs had, and that must not be learned from later ones
+        self.add_categorical([categorical] if isinstance(categorical, str) else categorical)
+
+    def add_categorical(self, names: Iterable[str]) -> None:
+        self.categorical_names = list(dict.fromkeys([*self.categorical_names, *map(str, names)]))
+        self.categorical, self.categorical_in_context = (
+            np.array([hash_of(name.encode()) for name in side], np.int64)
+            for side in (self.categorical_names, in_context(self.categorical_names))
         )
 
     def refuse(self, complaint: int) -> None:
@@ -93,6 +99,11 @@ class Encoder(State):
         whole, part = ("an item", "item") if self.side == ITEM else ("the context", "context")
         where = f"the {part} feature {name!r}" if name else whole
         raise ValueError(_COMPLAINTS[complaint].format(where=where, found=self.found, expected=self.expected))
+
+
+def in_context(categorical: Iterable[str]) -> list[str]:
+    """The context's features among names that may have `IN_CONTEXT` before them."""
+    return [name.removeprefix(IN_CONTEXT) for name in categorical]
 
 
 @inline
@@ -147,7 +158,7 @@ def read_id(encoder: Encoder, data: Bytes, at: int) -> tuple[int, int]:
 @inline
 def _is_categorical(encoder: Encoder, field: int) -> bool:
     found = False
-    for listed in encoder.categorical:
+    for listed in encoder.categorical if encoder.side == ITEM else encoder.categorical_in_context:
         found |= listed == field
     return found
 
@@ -237,7 +248,9 @@ def _add_element(encoder: Encoder, field: int, index: int, kind: int, value: flo
 def require_length(encoder: Encoder, field: int, length: int) -> None:
     encoder.found, encoder.expected = length, known_length(encoder.names, field ^ encoder.side, length)
     if encoder.found != encoder.expected:
-        call_python(encoder, "refuse", CHANGED_LENGTH)
+        if not encoder.takes_any_length:
+            call_python(encoder, "refuse", CHANGED_LENGTH)
+        waive_length(encoder.names, field ^ encoder.side)
 
 
 @kernel

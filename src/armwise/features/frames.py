@@ -13,7 +13,7 @@ from armwise.compiled.calls import as_array
 from armwise.compiled.kernel import kernel
 from armwise.compiled.table import Table, find_or_add
 from armwise.features.batch import entries_of, spans_of
-from armwise.features.encoder import LARGEST_NUMBER, Encoder, Features, read_features, read_id
+from armwise.features.encoder import LARGEST_NUMBER, Encoder, Features, in_context, read_features, read_id
 from armwise.features.keys import CONTEXT, NOBODY
 from armwise.features.wire import NOTHING, pack, token
 
@@ -114,7 +114,7 @@ def _is_nested(column: pl.Series) -> bool:
 
 def _grid(columns: list[pl.Series], encoder: Encoder) -> _Grid:
     """One call encodes every column's name or categories: a wide table would otherwise pay for each."""
-    cells, categorical = np.empty((len(columns), len(columns[0]))), set(encoder.categorical_names)
+    cells, categorical = np.empty((len(columns), len(columns[0]))), set(in_context(encoder.categorical_names))
     records: list[dict[str, Any]] = []
     firsts, are_numbers = [], []
     for column, out in zip(columns, cells, strict=True):
@@ -173,7 +173,7 @@ def _list_entries(lists: pl.Series, rows: Ints, encoder: Encoder) -> _Entries:
     lists = lists.arr.to_list() if isinstance(lists.dtype, pl.Array) else lists
     lengths = lists.list.len().to_numpy().astype(np.int64)
     flat = lists.filter(lengths > 0).explode()
-    is_vector = flat.dtype.is_numeric() and name not in encoder.categorical_names
+    is_vector = flat.dtype.is_numeric() and name not in in_context(encoder.categorical_names)
     if is_vector and not flat.null_count() and lengths.min() == lengths.max():
         keys = encode_records([{name: np.zeros(lengths[0])}], encoder).context_keys
         return _Entries(lengths, np.tile(keys, len(rows)), _finite(flat, np.repeat(rows, lengths)))

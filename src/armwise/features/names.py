@@ -25,6 +25,7 @@ from armwise.features.keys import (
 MAX_NAMES = 1_000_000  # further features are learned all the same, but explained by key
 MAX_VECTORS = 1_000
 CUT = "\0"
+_ANY_LENGTH = -1
 _LONGEST_NAME = 120
 _EQUALS, _OPEN = b"=["
 _SUSPECT_VALUES = 500
@@ -71,7 +72,7 @@ class Names(State):
         """Refuse features whose vectors differ in length from the ones known here."""
         known = dict(self.vector_lengths[: self.vectors].tolist())
         for field, length in other.vector_lengths[: other.vectors].tolist():
-            if known.get(field, length) != length:
+            if known.get(field, length) not in (length, _ANY_LENGTH):
                 name = other._vector_name(field)
                 raise ValueError(
                     f"{f'the feature {name!r}' if name else 'a vector'} has {length} numbers, but had {known[field]} "
@@ -83,10 +84,10 @@ class Names(State):
         sides = {(self.name(key).rpartition("[")[0], key & ITEM) for key in keys[keys & KIND_BITS == ELEMENT].tolist()}
         return next((name for name, side in sides if hash_of(name.encode()) ^ side == field), "")
 
-    def forget_context_values(self) -> None:
-        """Drop the names of contexts' categories, which may quote a user. Each returns when it is next learned."""
+    def forget_values(self, spared: Ints) -> None:
+        """Drop the names of categories, which may quote a user. Each returns when it is next learned."""
         keys, lengths = self.table.keys[: self.table.rows], np.diff(self.ends[: self.table.rows], prepend=0)
-        kept = keys & (ITEM | KIND_BITS) != TAG
+        kept = (keys & KIND_BITS != TAG) | np.isin(keys, spared)
         fields = {int(keys[row]): name for row, name in self.fields_among(~kept).items()}
         self.text, self.ends = self.text[: lengths.sum()][kept.repeat(lengths)], lengths[kept].cumsum()
         self.table.keys, self.table.rows = keys[kept], int(kept.sum())
@@ -96,7 +97,7 @@ class Names(State):
             # The padding is no UTF-8: it keeps a cut name at its full length, and is dropped when that is read.
             spelled = name[:-1].encode().ljust(_LONGEST_NAME, b"\xff") if name.endswith(CUT) else f"{name}=".encode()
             text = np.frombuffer(bytearray(spelled), np.uint8)
-            remember(self, (key >> FIELD_SHIFT << FIELD_SHIFT) + number * _NO_VALUE, text, 0, len(text))
+            remember(self, (key >> FIELD_SHIFT << FIELD_SHIFT) + number * _NO_VALUE + (key & ITEM), text, 0, len(text))
         self.keep()
 
     def merge(self, other: "Names") -> None:
@@ -182,12 +183,19 @@ def known_length(names: Names, field: int, length: int) -> int:
     """The length that a vector has had, which is `length` if it is new."""
     for row in range(names.vectors):
         if names.vector_lengths[row, 0] == field:
-            return int(names.vector_lengths[row, 1])
+            return length if names.vector_lengths[row, 1] == _ANY_LENGTH else int(names.vector_lengths[row, 1])
     if names.vectors < MAX_VECTORS:
         reserve(names, "vector_lengths", names.vectors + 1)
         names.vector_lengths[names.vectors, 0], names.vector_lengths[names.vectors, 1] = field, length
         names.vectors += 1
     return length
+
+
+@kernel
+def waive_length(names: Names, field: int) -> None:
+    for row in range(names.vectors):
+        if names.vector_lengths[row, 0] == field:
+            names.vector_lengths[row, 1] = _ANY_LENGTH
 
 
 @kernel

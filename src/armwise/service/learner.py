@@ -75,7 +75,8 @@ class Learner:
                     progress.removed |= dict.fromkeys(ids, decisions)
             case UserForgotten(key):
                 self.bandit.forget_user_by_key(key)
-                self.bandit.engine.encoder.names.forget_context_values()
+                stored = self.bandit.catalog.items.listed
+                self.bandit.engine.encoder.names.forget_values(spared=stored.keys[: stored.count])
         progress.position = entry.position
 
     def _remove(self, ids: list[str]) -> None:

@@ -19,7 +19,7 @@ MAX_SLATE = 100
 MAX_ID = 256
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
-_Text = Annotated[str, Meta(max_length=MAX_ID)]
+_Text = Annotated[str, Meta(min_length=1, max_length=MAX_ID)]
 _Whole = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 Id = _Text | _Whole
 # These are stored as text, which PostgreSQL wants free of NUL.

@@ -51,7 +51,9 @@ def create(
         return first.finish(book)
 
 
-def configure(book: Book, changes: dict[str, Any], graph: Any, accept_loss: bool = False) -> int:
+def configure(
+    book: Book, changes: dict[str, Any], graph: Any, accept_loss: bool = False, is_retrained: bool = False
+) -> int:
     """Change some settings. Returns the log position from which they hold."""
     settings = merged(book.settings, changes)
     if book.has_amounts and is_clicks_only(settings.policy):
@@ -61,7 +63,7 @@ def configure(book: Book, changes: dict[str, Any], graph: Any, accept_loss: bool
         Design.of(settings, book.graph_version + is_new_graph),
         Design.of(book.settings, book.graph_version),
     )
-    if not (accept_loss or wanted.inherits_from(present)) and (lacking := _missing_from_log(book)):
+    if not (accept_loss or wanted.inherits_from(present)) and (lacking := _missing_from_log(book, is_retrained)):
         raise Refusal(
             409,
             f"a new model is trained from the stored log, so what was learned from {lacking} would be lost: "
@@ -77,8 +79,8 @@ def configure(book: Book, changes: dict[str, Any], graph: Any, accept_loss: bool
     return book.head
 
 
-def _missing_from_log(book: Book) -> str | None:
-    if book.origin:
+def _missing_from_log(book: Book, is_retrained: bool) -> str | None:
+    if book.origin and not is_retrained:
         return "the model file"
     first_entry = book.connection.scalar(sql.select(sql.func.min(log.c.position)).where(log.c.bandit == book.id))
     first_event = book.connection.scalar(sql.select(events.c.key).where(events.c.key == event_key(book.id, 1)))

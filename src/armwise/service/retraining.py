@@ -2,6 +2,7 @@
 
 import asyncio
 
+from armwise.bandit import Bandit
 from armwise.contents import items_of
 from armwise.service.book import Book
 from armwise.service.designs import Design, revive
@@ -46,8 +47,7 @@ async def _publish_wanted(replica: Replica) -> None:
         else:
             while is_wanted() and await asyncio.to_thread(_teach, replica, pupil, progress.position):
                 pass
-            # An old entry that this design cannot read has been passed over, with all of its items.
-            await asyncio.to_thread(pupil.bandit.set_items, items_of(contents))
+            await asyncio.to_thread(_restore_items, pupil.bandit, contents)
             bandit, progress.lineage = pupil.bandit, pupil.progress.lineage
         progress.design, progress.epoch = design, epoch + 1
         if is_wanted() and await replica.store(progress, bandit.contents(), publish):
@@ -61,6 +61,12 @@ async def _new_pupil(replica: Replica, design: Design, lineage: int, contents: C
     # The entries that stored these may have been pruned.
     await asyncio.to_thread(bandit.set_items, items_of(contents))
     return Learner(bandit, Progress(replica.learner.progress.settings, design, lineage=lineage))
+
+
+def _restore_items(bandit: Bandit, contents: Contents) -> None:
+    """The log's old entries have reordered them, and one that this design cannot read has been passed over."""
+    bandit.catalog.drop(list(bandit.items), bandit.engine.encoder)
+    bandit.set_items(items_of(contents))
 
 
 def _teach(replica: Replica, pupil: Learner, until: int) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from sqlalchemy import Connection
 
 from armwise.bandit import Bandit
 from armwise.policies import as_policy
@@ -21,7 +22,7 @@ from armwise.service.learner import Progress
 from armwise.service.log import Change, ItemsRemoved, ItemsStored
 from armwise.service.messages import Actions, Blob, Outcome, Reward, Settings, Status, decode_change, offered
 from armwise.service.ranking import draft, draft_many
-from armwise.service.replica import Replica
+from armwise.service.replica import Replica, rebuild
 from armwise.service.replicas import Replicas
 from armwise.service.snapshots import PART_BYTES, Snapshot
 from armwise.service.writer import Writer
@@ -98,8 +99,9 @@ class Service:
         if design.categorical != standing.settings.categorical:
             bandit = replica.learner.bandit
             await asyncio.to_thread(try_items, bandit.items, design.categorical, bandit.engine.encoder.names)
+        is_retrained = replica.learner.progress.lineage > 0
         position = await self.writer.change(
-            replica.id, lambda book: registry.configure(book, changes, given.graph, given.accept_loss)
+            replica.id, lambda book: registry.configure(book, changes, given.graph, given.accept_loss, is_retrained)
         )
         await replica.until(lambda: replica.learner.progress.position >= position and not replica.is_training, 3)
         return await self.status(name)
@@ -180,7 +182,7 @@ class Service:
             origin = hashlib.file_digest(file, "sha256").hexdigest()
         if standing is not None and standing.origin == origin:
             return
-        if standing is not None and (standing.decisions or standing.unknown or standing.head > 1):
+        if standing is not None and (standing.decisions or standing.unknown or (standing.origin and standing.head > 1)):
             raise ValueError(f"the bandit {name!r} is in use, and {path} would replace it: try --model NEW_NAME={path}")
         kept = Settings() if standing is None else standing.settings
         of_model = {
@@ -190,7 +192,15 @@ class Service:
         }
         settings = registry.merged(kept, of_model)
         design = Design.of(settings, 0)
-        first = Snapshot(Progress(settings, design), revive(trained.contents(), design).contents())
-        if standing is not None:
-            await self.writer.write(registry.delete, standing.id)
-        await asyncio.to_thread(self.writer.database.write, registry.create, name, settings, None, first, origin)
+        started, graph = revive(trained.contents(), design), None
+        if standing is not None and standing.origin is None:
+            started.set_items((await asyncio.to_thread(rebuild, self.writer.database, standing.id)).bandit.items)
+            graph = await self.writer.read(registry.read_graph, standing.id)
+        first = Snapshot(Progress(settings, design), started.contents())
+
+        def replace(connection: Connection) -> None:
+            if standing is not None:
+                registry.delete(connection, standing.id)
+            registry.create(connection, name, settings, graph, first, origin)
+
+        await asyncio.to_thread(self.writer.database.write, replace)

@@ -24,6 +24,7 @@ _COLUMNS = (*ROLES.values(), WEIGHT, "Timestamp", WHOLE_CONTEXT)
 _Object = dict[str, msgspec.Raw]  # whose values are parsed only if they must be
 _Action = tuple[str | None, msgspec.Raw]  # its tag and its features
 _ACTIONS = msgspec.json.Decoder(list[msgspec.Raw])
+_SENT = msgspec.json.Decoder(list[_Object | None] | None)
 _NULL = msgspec.Raw(b"null")
 
 
@@ -73,7 +74,7 @@ def _row(event: _Event, cost: float, ids: list[str], offer: str) -> tuple[Any, .
         raise ValueError(f"_labelIndex is {event.index}, but _multi lists {len(ids)} actions")
     if not 0 <= event.pdrop < 1:
         raise ValueError(f"pdrop must be at least 0 and below 1, not {event.pdrop}")
-    context = _as_features(event.c)
+    context = _context(event.c)
     return ids[event.index], 0.0 - cost, event.probability, offer, 1 / (1 - event.pdrop), event.time, context
 
 
@@ -91,7 +92,22 @@ def _offer(action_of: Callable[[bytes], _Action], multi: bytes) -> tuple[list[st
 
 def _action(text: bytes) -> _Action:
     values = msgspec.json.decode(text, type=_Object)
-    return str(msgspec.json.decode(values["_tag"])) if "_tag" in values else None, msgspec.Raw(_as_features(values))
+    tag = str(msgspec.json.decode(values["_tag"])) if "_tag" in values else None
+    # Personalizer logged an action's id under `i`, and the features that it was sent under `j`.
+    is_wrapped = "i" in values and values.keys() <= {"_tag", "i", "j"}
+    if is_wrapped and msgspec.json.decode(values["i"]) == {"constant": 1, "id": tag}:
+        return tag, msgspec.Raw(msgspec.json.encode(_features(msgspec.json.decode(values.get("j", _NULL)))))
+    return tag, msgspec.Raw(_as_features(values))
+
+
+def _context(values: _Object) -> str:
+    """Personalizer logged the objects that it was sent under `FromUrl`. They become one, unless a name repeats."""
+    if "FromUrl" not in values:
+        return _as_features(values)
+    sent = _SENT.decode(values.pop("FromUrl")) or ()
+    parts = [values, *filter(None, sent)]
+    merged = {name: value for part in parts for name, value in part.items()}
+    return _as_features(merged) if len(merged) == sum(map(len, parts)) else f"[{','.join(map(_as_features, parts))}]"
 
 
 def _as_features(values: _Object) -> str:

@@ -54,8 +54,8 @@ def open_log(source: Any, options: LogOptions | None = None, known: Known | None
     if lines and dsjson.looks_like_dsjson(lines):
         _allow_only(options, "dsjson", *vars(options).keys() - USUAL_NAMES.keys() - {"rewards"})
         options = dataclasses.replace(options, **dict[str, Any](dsjson.ROLES))
-        return TableLog(dsjson.DsjsonTable(source, dialect, paths), options, items, known.context, named, dsjson.WEIGHT)
-    return TableLog(Table(source, dialect, paths, known.context.all), options, items, known.context, named)
+        return TableLog(dsjson.DsjsonTable(source, dialect, paths), options, items, known, named, dsjson.WEIGHT)
+    return TableLog(Table(source, dialect, paths, known.spellings), options, items, known, named)
 
 
 def _allow_only(options: LogOptions, kind: str, *allowed: str) -> None:

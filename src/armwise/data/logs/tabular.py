@@ -9,24 +9,24 @@ import polars as pl
 
 from armwise.compiled.arrays import Ints
 from armwise.data.cells import has_whole_ids, read_ids, read_numbers, read_rewards
-from armwise.data.contexts import ContextReader, context_keys
+from armwise.data.contexts import context_keys
 from armwise.data.data_frames import series_of
-from armwise.data.known_fields import KnownFields
+from armwise.data.known_fields import Known
 from armwise.data.logs.base import Log
-from armwise.data.logs.join import RewardJoin
-from armwise.data.logs.leaks import SAMPLE_ROWS, UNIQUE, balanced_sample, suspects, suspicion
+from armwise.data.logs.layout import Layout
+from armwise.data.logs.leaks import UNIQUE, balanced_sample, suspects, suspicion
 from armwise.data.logs.options import LogOptions
 from armwise.data.logs.ordering import Reordered
+from armwise.data.logs.pages import later_rows, pools_shrink
 from armwise.data.pools import FIRST_APPEARANCE, Pools, places_of, read_candidates
-from armwise.data.roles import USUAL_NAMES, find_roles, is_key, usual_role
-from armwise.data.rows import Rows, find_column, require_columns
+from armwise.data.roles import is_key, usual_role
+from armwise.data.rows import Rows
 from armwise.data.tables import Table
-from armwise.data.times import Times, clock_beside
+from armwise.data.times import Times
 from armwise.engine.slots import MAX_SLOTS
 from armwise.features.batch import LogBatch
 from armwise.features.encoder import Encoder
 from armwise.features.frames import encode_ids, factorised
-from armwise.features.wire import pack, unpack
 
 # Columns of a checked frame that are not context. No file can hold these names.
 _ACTION, _REWARD, _PROBABILITY, _USER, _POSITION, _SHOWN, _WEIGHT, _FILE, _LINE, _LISTED, _DESCRIBED = _OWN = [
@@ -41,7 +41,7 @@ class TableLog(Log):
         table: Table,
         options: LogOptions,
         items: Mapping[Any, Any],
-        known: KnownFields,
+        known: Known,
         named_categories: Iterable[str] = (),
         weight: str | None = None,
     ) -> None:
@@ -49,10 +49,13 @@ class TableLog(Log):
         self._options, self._table, self.items, self._weight = options, table, items, weight
         first = table.first()
         self.name, self.progress = table.name, table.progress
-        self._unit, self._columns = first.unit, first.frame.columns
+        layout = Layout(table, options, known, named_categories, items)
+        self._unit, self._columns, self._roles, self._uses = first.unit, layout.columns, layout.roles, layout.uses
+        self._kept, self._clock, self._join, self._context = layout.kept, layout.clock, layout.join, layout.context
+        if weight:
+            self._uses[weight] = "weight"
+            self._context.left_out.add(weight)
         self._said: dict[str, bool] = {}  # notes, and whether each is a caution
-        self._assign_columns(first, named_categories)
-        self._context.follow(known, table.floated)
         self._whole_ids = has_whole_ids(first, self._roles["action"])
         self.has_probabilities, self.has_users = "probability" in self._roles, "user" in self._roles
         self._times: Ints | None = None  # kept only where the order or a window needs them
@@ -66,10 +69,11 @@ class TableLog(Log):
         listed = self._roles.get("candidates")
         self.has_growing_pools = not listed
         self._say(f"Each event's candidates are those in the column {listed!r}." if listed else FIRST_APPEARANCE)
-        self._screen()
+        screened = self._screen()
         for name in self._context.quoted_numbers:
             self._say(f"The column {name!r} holds numbers as text, so they were read as categories.", caution=True)
         self.categorical = self._context.categorical
+        self.left_out = sorted({*known.left_out, *layout.ignored, *screened}.difference(self._kept))
 
     @property
     def reading(self) -> list[tuple[str, str]]:  # type: ignore[override]
@@ -107,53 +111,6 @@ class TableLog(Log):
     def _say(self, note: str, *, caution: bool = False) -> None:
         self._said = self._said | {note: caution}
 
-    def _assign_columns(self, first: Rows, named_categories: Iterable[str]) -> None:
-        options, columns = self._options, self._columns
-        named = {role: getattr(options, role) for role in USUAL_NAMES if role != "reward" or options.rewards is None}
-        wanted = [*options.ignore, *options.keep, *named_categories, *map(str, filter(None, named.values()))]
-        inner = context_keys(first.frame.head(SAMPLE_ROWS)) if wanted else {}
-        if not all(find_column([*columns, *inner], name) for name in wanted):
-            self._columns = columns = self._table.all_columns()
-            first = first.holding(pl.DataFrame([first.column(name) for name in columns]))
-        known = [*columns, *inner]
-        ignored = require_columns(known, options.ignore, self.name)
-        self._kept = require_columns(known, options.keep, self.name)
-        free = [name for name in columns if name not in ignored]
-        self._roles = find_roles(free, named, self.name, first.frame)
-        for role in ("action", "reward"):
-            if role in named and role not in self._roles:
-                raise ValueError(
-                    f"{self.name} has no {role} column: name it with --{role}; it has {', '.join(columns):.300}"
-                )
-        self._drop_empty_roles([role for role in self._roles if role not in ("action", "reward") and not named[role]])
-        self._clock = clock_beside(self._roles.get("timestamp"), first.frame[free])
-        self._join = None if options.rewards is None else RewardJoin(options, columns, self._roles, self.name)
-        self._uses = {name: "key, not context" for name in columns if is_key(name) and name not in self._kept}
-        if self._join:
-            self._uses |= dict.fromkeys(self._join.keys, "key of the rewards")
-        # A second column with a reward's name, such as revenue beside click, is an outcome too.
-        rest = [name for name in columns if name not in (*self._roles.values(), *self._kept, *ignored)]
-        outcomes = [name for name in rest if usual_role(name) == "reward"]
-        self._uses |= dict.fromkeys(outcomes, "left out: another outcome (see --reward, --keep)")
-        self._uses |= dict.fromkeys(ignored, "ignored") | {name: role for role, name in self._roles.items()}
-        self._uses |= {self._clock: "timestamp: the time of day"} if self._clock else {}
-        self._uses |= {self._weight: "weight"} if self._weight else {}
-        # Names with dots lie inside nested values.
-        described = (features for item in self.items.values() if isinstance(features := unpack(pack(item)), dict))
-        plain = [name for name in named_categories if "." not in name]
-        of_items = map(str, next(described, ()) if plain else ())
-        categories = require_columns(dict.fromkeys([*known, *of_items]), plain, self.name)
-        others = [name for name in options.categorical if name not in plain]
-        self._context = ContextReader(dict.fromkeys([*categories, *others]), self._uses)
-
-    def _drop_empty_roles(self, roles: list[str]) -> None:
-        """An export has these columns whether or not it has anything to put in them."""
-        for rows in self._table.chunks():
-            roles = [role for role in roles if rows.column(self._roles[role]).is_null().all()]
-            if not roles:
-                return
-        self._roles = {role: name for role, name in self._roles.items() if role not in roles}
-
     def _survey(self) -> None:
         """One pass for what must be known before the first batch: the order, the slots and the joined rewards."""
         time, position = self._roles.get("timestamp"), self._roles.get("position")
@@ -164,7 +121,9 @@ class TableLog(Log):
             if time:
                 collected.add(rows)
             if position:
-                positions.update(np.unique(self._positions(rows)).tolist())
+                positions.update(np.unique(slots := self._positions(rows)).tolist())
+                if not self.has_pages and len(later := later_rows(rows, slots, self._uses)):
+                    self.has_pages, self.has_shrinking_pools = True, pools_shrink(rows, later, self._roles)
             if self._join:
                 self._join.add(rows)
         times = collected.finish() if time else None
@@ -183,18 +142,22 @@ class TableLog(Log):
                 "on its action and its position, not on the actions beside it."
             )
 
-    def _screen(self) -> None:
+    def _screen(self) -> list[str]:
         """Leave out context that gives the reward or the action away, going by the first events of either kind."""
         sample = balanced_sample(self._checked(), _REWARD)
         rewards, actions = sample[_REWARD].to_numpy(), factorised(sample[_ACTION])[1]
         context = self._context_of(sample)
-        for column in suspects([*context, *context_keys(context).values()], rewards, actions):
-            is_exempt = column.name in self._kept or column.name in self._context.left_out
-            if not is_exempt and (fault := suspicion(column, rewards, actions)):
-                self._context.left_out.add(column.name)
-                self._uses[column.name] = f"left out: {fault}"
-                mend = "" if fault == UNIQUE else " If it was known before each choice, pass it to --keep."
-                self._say(f"The column {column.name!r} was left out: it {fault}.{mend}", caution=True)
+        keys, screened = list(context_keys(context).values()), []
+        for columns, left_out in ((list(context), self._context.left_out), (keys, self._context.left_out_keys)):
+            for column in suspects(columns, rewards, actions):
+                is_exempt = column.name in self._kept or column.name in left_out
+                if not is_exempt and (fault := suspicion(column, rewards, actions)):
+                    left_out.add(column.name)
+                    screened.append(column.name)
+                    self._uses.setdefault(column.name, f"left out: {fault}")
+                    mend = "" if fault == UNIQUE else " If it was known before each choice, pass it to --keep."
+                    self._say(f"The column {column.name!r} was left out: it {fault}.{mend}", caution=True)
+        return screened
 
     def _in_time_order(self) -> Iterator[pl.DataFrame]:
         if self._is_ordered or self._times is None:
@@ -278,6 +241,9 @@ class TableLog(Log):
             pooled, shown = pools.growing(frame[_ACTION], encoder)
         fields = {"rewards": _REWARD, "probabilities": _PROBABILITY, "users": _USER, "slots": _POSITION}
         fields |= {"weights": _WEIGHT} if _WEIGHT in frame and (frame[_WEIGHT] != 1).any() else {}
+        if self.has_shrinking_pools:
+            frame = frame.with_columns((pl.col(_POSITION) == 0).cast(pl.Float64).alias(_WEIGHT))
+            fields["weights"] = _WEIGHT
         return LogBatch(
             frame.height,
             shown=shown,

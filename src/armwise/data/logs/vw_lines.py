@@ -76,7 +76,7 @@ class Lines(State):
 
     def __init__(self, block: Block, file: str, is_adf: bool, encoder: Encoder, ignored: Iterable[str]) -> None:
         super().__init__(is_adf=is_adf, context=Features(), items=Items(), action=-1)
-        self.names, self.categorical, self.line = encoder.names, encoder.categorical, block.first_line
+        self.names, self.categorical, self.line = encoder.names, encoder.categorical_in_context, block.first_line
         self.ignored = np.array([hash_of(name.encode()) for name in ignored], np.int64)
         # A feature takes two bytes at least, and pages that stay untouched cost nothing.
         self.context.keys, self.context.values = (np.empty(len(block.text) // 2, kind) for kind in (np.int64, float))

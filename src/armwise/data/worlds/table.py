@@ -25,14 +25,15 @@ class _Rows(World):
     def __init__(
         self,
         table: Rows,
-        left_out: Iterable[str],
+        left_out: list[str],
         actions: list[str],
         outcome_starts: Ints,
         rewards: Floats,
         rounds: int | None,
         categorical: Iterable[str],
     ) -> None:
-        reader = ContextReader(require_columns(table.frame.columns, as_names(categorical), "the table"), left_out)
+        categories = require_columns(table.frame.columns, as_names(categorical), "the table")
+        reader = ContextReader(categories, left_out, left_out)
         context, encoder = table.holding(reader.typed(table)), Encoder(reader.categorical)
         self.rounds = len(table) if rounds is None else whole_number("rounds", rounds, 1, MAX_ROUNDS)
         self._contexts = reader.encode(context, encoder)
