@@ -32,6 +32,26 @@ def test_evaluate_and_fit_read_an_export(bandit, data, tmp_path, ending):
     assert evaluation["results"][0]["value"] == pytest.approx(earned, abs=0.05)
 
 
+@pytest.mark.parametrize("ending", ["jsonl", "parquet", "csv"])
+def test_numbers_that_are_categories_stay_so(bandit, data, tmp_path, ending):
+    bandit.configure(policy="linucb(floor=1)", categorical=["shop.zip", "brand"])
+    actions = {"a": {"brand": 7}, "b": {"brand": 90}}
+    contexts = [{"shop": {"zip": code}} for code in (75001, 10115, 94103)]
+    answers = bandit.rank_many([{"actions": actions, "context": context} for context in contexts] * 20)
+    bandit.reward_many([{"event_id": answer["event_id"], "reward": 1} for answer in answers[::2] + answers[3::6]])
+    bandit.end_waits()
+    twin, served = armwise.Bandit("linucb").fit(export(bandit, data, tmp_path / f"log.{ending}")), bandit.model()
+    for context in contexts:
+        assert twin.choose(actions, context).scores == pytest.approx(served.choose(actions, context).scores)
+
+
+def test_a_broken_list_of_categories_is_named():
+    log = pl.DataFrame({"action": ["a", "b"], "reward": [0, 1], "armwise_categorical": ['["zip"]', "zip"]})
+    with pytest.raises(ValueError, match=r"row 2.*no list"):
+        armwise.Bandit().fit(log)
+    assert armwise.Bandit().fit(log, ignore=["armwise_categorical"]).events == 2
+
+
 def test_slates_the_holdout_and_formulas(bandit, data, tmp_path):
     answer = bandit.rank(["=1+1", "b", "c", "d"], k=2, exclude=["d"], context={"page": {"kind": "home"}}, user=7)
     first, second = answer["actions"]

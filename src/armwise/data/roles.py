@@ -21,6 +21,7 @@ USUAL_NAMES = {
     "candidates": "candidates candidate_ids candidate_actions candidate_items available_actions actions pool",
     "position": "position slot pos",
 }
+CATEGORICAL_LIST = "armwise_categorical"  # in an export: a JSON list of the features whose numbers are categories
 _USUAL = {plain_name(name): role for role, names in USUAL_NAMES.items() for name in names.split()}
 _KEY = re.compile(r"(event|impression|request|decision|row|log)(id|uuid|key)|id|uuid|index|unnamed0|indexlevel0|")
 

@@ -10,6 +10,7 @@ import msgspec
 import polars as pl
 
 from armwise.data.exports import write_table
+from armwise.data.roles import CATEGORICAL_LIST
 from armwise.service.book import read_standings
 from armwise.service.database import Database
 from armwise.service.log import Ended, Entry, read_entries, rewards_by_slot
@@ -38,6 +39,8 @@ def export(location: Path | str, name: str, path: Path, holdout: bool, progress:
         if name not in standings:
             raise ValueError(f"there is no bandit {name!r}: choose from {', '.join(standings)}")
         bandit, head = standings[name].id, standings[name].head
+        categorical = standings[name].settings.categorical
+        settings = {CATEGORICAL_LIST: pl.lit(msgspec.json.encode(categorical).decode())} if categorical else {}
 
         def pages() -> Iterator[pl.DataFrame]:
             position = 0
@@ -47,7 +50,7 @@ def export(location: Path | str, name: str, path: Path, holdout: bool, progress:
                 yield _frame([row for entry in entries for row in _rows(entry, holdout)])
             yield _frame([])  # so that an empty export still has its columns
 
-        return write_table(pages(), path, json_columns=_NESTED)
+        return write_table((page.with_columns(**settings) for page in pages()), path, [*_NESTED, *settings])
 
 
 def _rows(entry: Entry, holdout: bool) -> Iterator[Row]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from armwise.data.contexts import ContextReader, context_keys
@@ -11,8 +12,8 @@ from armwise.data.logs.join import RewardJoin
 from armwise.data.logs.leaks import SAMPLE_ROWS
 from armwise.data.logs.options import LogOptions
 from armwise.data.pools import read_candidates
-from armwise.data.roles import USUAL_NAMES, find_roles, is_key, usual_role
-from armwise.data.rows import find_column, require_columns
+from armwise.data.roles import CATEGORICAL_LIST, USUAL_NAMES, find_roles, is_key, usual_role
+from armwise.data.rows import Rows, find_column, require_columns
 from armwise.data.tables import Table
 from armwise.data.times import clock_beside
 from armwise.features.wire import pack, unpack
@@ -65,6 +66,9 @@ class Layout:
         of_items = map(str, next(described, ()) if plain else ())
         categories = require_columns(dict.fromkeys([*present, *of_items]), plain, table.name)
         others = [name for name in options.categorical if name not in plain]
+        if CATEGORICAL_LIST in free:
+            others += _listed_categories(first)
+            self.uses[CATEGORICAL_LIST] = "names of categories"
         self.context = ContextReader(dict.fromkeys([*categories, *others]), self.uses, [*ignored, *earlier])
         self.context.follow(known.context, table.floated)
         self.ignored = ignored
@@ -83,3 +87,13 @@ class Layout:
             if not roles:
                 return
         self.roles = {role: name for role, name in self.roles.items() if role not in roles}
+
+
+def _listed_categories(rows: Rows) -> list[str]:
+    cells, names = rows.column(CATEGORICAL_LIST), []
+    for cell in cells.drop_nulls().unique(maintain_order=True).to_list():
+        try:
+            names += msgspec.convert(msgspec.json.decode(cell) if isinstance(cell, str) else cell, list[str])
+        except (msgspec.DecodeError, RecursionError):
+            raise rows.fault(cells.to_list().index(cell), cells.name, 'this is no list such as ["zip"]') from None
+    return names
