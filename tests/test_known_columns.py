@@ -227,3 +227,22 @@ def test_rows_that_share_an_events_key_are_a_page():
 def test_a_user_column_keeps_its_part_beside_columns_named_after_it():
     log = segmented("user.age", [20, 60]).with_columns(user=pl.lit("ann"))
     assert dict(armwise.Bandit().fit(log).open_log(log).reading)["user"] == "user"
+
+
+@pytest.mark.parametrize("header", ["Context", "CONTEXT"])
+def test_the_column_of_whole_contexts_may_have_capitals(tmp_path, header):
+    cells, values = ['"{""size"": ""S""}"', '"{""size"": ""M""}"', '"{""size"": ""M""}"'] * 8, ["S", "M"]
+    clean = armwise.Bandit("linucb").fit(path := log_file(tmp_path, cells, "context"))
+    ranked = clean.recommend(path)
+    shouted = armwise.Bandit("linucb").fit(path := log_file(tmp_path, cells, header))
+    assert scores(shouted, values) == pytest.approx(scores(clean, values))
+    assert clean.recommend(path).equals(ranked)
+
+
+@pytest.mark.parametrize(("value", "met"), [("home", 0), ({"page": "home"}, 1)])
+def test_a_feature_may_be_called_context_with_a_capital(value, met):
+    fitted, observed, context = armwise.Bandit("linucb"), armwise.Bandit("linucb"), {"Context": value}
+    for bandit in [fitted, observed] * met + [observed]:
+        bandit.observe("a", 1, context)
+    fitted.fit(pl.DataFrame([{"action": "a", "reward": 1, **context}]))
+    assert fitted.choose(ACTIONS, context).scores == pytest.approx(observed.choose(ACTIONS, context).scores)

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping
 
 import polars as pl
 
-from armwise.data.rows import plain_name, require_column
+from armwise.data.rows import plain_name, require_column, respellings
 from armwise.data.times import TIME_OF_DAY
+from armwise.features.frames import WHOLE_CONTEXT
 
 # The first name that a table has wins.
 USUAL_NAMES = {
@@ -64,6 +65,17 @@ def _suits(role: str, cells: pl.Series) -> bool:
 
 def _holds_objects(cells: pl.Series) -> bool:
     return bool(cells.head(100).str.contains(r"""^\{\s*["']""").any())
+
+
+def reserved_spellings(frame: pl.DataFrame, features: frozenset[str]) -> dict[str, str]:
+    """Reserved names that columns spell in another way. A `Context` of single values is a feature like any other."""
+    columns = [name for name in frame.columns if name not in features or name == WHOLE_CONTEXT]
+    alike = respellings(columns, (WHOLE_CONTEXT, CATEGORICAL_LIST))
+    return {name: reserved for name, reserved in alike.items() if _is_nested(frame[name])}
+
+
+def _is_nested(cells: pl.Series) -> bool:
+    return cells.dtype.is_nested() or (cells.dtype == pl.String and bool(cells.str.contains(r"^[\[{]").any()))
 
 
 def is_key(column: str) -> bool:

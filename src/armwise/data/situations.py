@@ -34,7 +34,7 @@ class Situations:
 
     def __init__(self, source: Any, options: LogOptions, known: Known, only_known: bool) -> None:
         fields, items = known.context.all, known.items
-        dialect = Dialect(options.encoding, options.decimal, options.sheet, empty_rows=True)
+        dialect = Dialect(options.encoding, options.decimal, options.sheet, empty_rows=True, has_context=True)
         self.table = Table(source, dialect, names=known.spellings)
         first = self.table.first().frame
         columns = first.columns

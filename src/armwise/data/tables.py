@@ -14,6 +14,7 @@ import polars as pl
 from armwise.data.data_frames import as_polars, is_frame
 from armwise.data.delimited import HEAD_ROWS, find_header, read_delimited, text_rows
 from armwise.data.json_lines import read_json_lines
+from armwise.data.roles import reserved_spellings
 from armwise.data.rows import Rows, bytes_of, respellings
 from armwise.data.text_files import Progress, ending_of, find_files, first_lines, open_bytes
 
@@ -36,6 +37,7 @@ class Dialect:
     sheet: str | None = None
     header: bool = True  # without one, columns are named by their numbers from 1
     empty_rows: bool = False  # whether a row of empty cells means something
+    has_context: bool = False  # whether its rows are events or visitors, as opposed to items or rewards
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -99,6 +101,8 @@ class Table:
         for part in parts:
             earlier, rows = set(known), None
             for rows in filter(len, part if self.dialect.empty_rows else map(Rows.filled, part)):
+                if self.dialect.has_context and (reserved := reserved_spellings(rows.frame, self._names)):
+                    rows = rows.holding(rows.frame.rename(reserved))
                 if spellings := respellings(rows.frame.columns, earlier):
                     rows = rows.holding(rows.frame.rename(spellings))
                 known.update(rows.frame.columns)

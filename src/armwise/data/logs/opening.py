@@ -40,12 +40,12 @@ def open_log(source: Any, options: LogOptions | None = None, known: Known | None
     if looks_like_yahoo(lines):
         _allow_only(options, "a Yahoo log")
         return YahooLog(paths)
-    dialect, named = Dialect(options.encoding, options.decimal, options.sheet), options.categorical
+    dialect, named = Dialect(options.encoding, options.decimal, options.sheet, has_context=True), options.categorical
     known = copy.copy(known) if known else Known()
     known.categorical = list(dict.fromkeys([*named, *known.categorical]))
     options, items = dataclasses.replace(options, categorical=known.categorical), dict(known.items)
     if options.items is not None:
-        given = item_features(options.items, known, dialect=dataclasses.replace(dialect, sheet=None))
+        given = item_features(options.items, known, dialect=Dialect(options.encoding, options.decimal))
         texts = set(map(str, given))
         items = {action: items[action] for action in items if str(action) not in texts} | dict(given)
     if lines and looks_like_vw(lines):
