@@ -1,8 +1,9 @@
--- wrk's script. Its arguments are a file with a body on each line, and calls a second (0 for as many as possible).
+-- wrk's script. Its arguments are a file with a body on each line, calls a second (0 for as many as possible),
+-- and whether to send rewards.
 local ffi = require("ffi")
 ffi.cdef("typedef struct { long seconds, nanoseconds; } moment; int clock_gettime(int clock, moment *now);")
 local MONOTONIC, moment = 1, ffi.new("moment")
-local requests, sent, answered, rate, due, rewarded = {}, 0, 0, 0, nil, nil
+local requests, sent, answered, rate, due, rewarded, sends_rewards = {}, 0, 0, 0, nil, nil, nil
 
 local function milliseconds()
   ffi.C.clock_gettime(MONOTONIC, moment)
@@ -13,7 +14,7 @@ function init(arguments)
   for body in io.lines(arguments[1]) do
     requests[#requests + 1] = wrk.format("POST", nil, nil, body)
   end
-  rate = tonumber(arguments[2])
+  rate, sends_rewards = tonumber(arguments[2]), arguments[3] == "True"
   if rate > 0 then
     function delay()
       due = (due or milliseconds()) + 1000 / rate
@@ -34,7 +35,7 @@ end
 
 function response(_, _, body)
   answered = answered + 1
-  if answered % 20 == 0 then
+  if sends_rewards and answered % 20 == 0 then
     rewarded = body:match('^{"event_id":"(%x+)"')
   end
 end

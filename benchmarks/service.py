@@ -2,6 +2,7 @@
 
 Every call has 10 actions with 3 features each and 10 context features, and is on disk before its answer.
 Events wait 1 s, so the server learns as many as it decides. One single call in 20 is a reward.
+Those rewards are noise, so `auto` soon drops its costliest learners; the last rows time it while it has them all.
 """
 
 import json
@@ -54,12 +55,13 @@ def on_one_core(*arguments, **options):
         os.sched_setaffinity(0, cores)
 
 
-def load(server, path, bodies, *, connections=64, seconds=SECONDS, rate=0):
+def load(server, path, bodies, *, connections=64, seconds=SECONDS, rate=0, rewards=True):
     """Run wrk. With a rate, calls are sent on a fixed schedule over as many connections as that needs."""
     process = psutil.Process(server.process.pid)
     before = sum(process.cpu_times()[:2])
     options = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout=30s", f"-s{SCRIPT}"]
-    output = subprocess.check_output(["wrk", *options, server.url + path, "--", str(bodies), str(rate)], text=True)
+    arguments = map(str, (bodies, rate, rewards))
+    output = subprocess.check_output(["wrk", *options, server.url + path, "--", *arguments], text=True)
     result = json.loads(output.splitlines()[-1])
     assert not result["errors"], output + server.log()
     return result | {"cpu": sum(process.cpu_times()[:2]) - before}
@@ -78,16 +80,28 @@ def row(label, result, *, each=1, learned=None, bare=None):
     }
 
 
-def workloads(folder):
+def workloads(folder, rewards=True):
     """Each one's label, path, file of bodies, decisions a call, and options for wrk."""
     single, batches = write_bodies(folder / "single"), write_bodies(folder / "batches", BATCH)
     by_id = write_bodies(folder / "by id", BATCH, stored=True)
     return [
-        ("rank", "/rank", single, 1, {}),
-        ("rank at 1,000/s", "/rank", single, 1, {"rate": 1000}),
+        ("rank", "/rank", single, 1, {"rewards": rewards}),
+        ("rank at 1,000/s", "/rank", single, 1, {"rate": 1000, "rewards": rewards}),
         (f"decisions, {BATCH} a batch", "/rank/batch", batches, BATCH, {"connections": 2}),
         ("the same, with stored items", "/rank/batch", by_id, BATCH, {"connections": 2}),
     ]
+
+
+def bandit_rows(server, bandit, items, loads, bare):
+    bandit.call("PUT", "/items", items)
+    for label, path, bodies, each, options in loads:
+        # After this warm-up, events are already coming due when the clock starts.
+        load(server, f"/v1/bandits/{bandit.name}{path}", bodies, **options, seconds=1)
+        before = bandit.status()["learned"]
+        result = load(server, f"/v1/bandits/{bandit.name}{path}", bodies, **options)
+        learned, compared = bandit.status()["learned"] - before, bare if label == "rank" else None
+        yield row(f"{bandit.name}: {label}", result, each=each, learned=learned, bare=compared)
+        bandit.wait_for(pending=0)
 
 
 def main():
@@ -105,17 +119,12 @@ def main():
             server.bandit("peer").call("PUT", "/items", items)
             for label, path, bodies, each, options in loads:
                 result = load(server, f"/v1/bandits/peer{path}", bodies, **options)
-                rows.append(row(f"VW on Litestar: {label}", result, each=each, bare=None if options else bare))
+                rows.append(row(f"VW on Litestar: {label}", result, each=each, bare=bare if label == "rank" else None))
         with on_one_core("--data", folder / "data", "--snapshot-seconds", 2) as server:
             for policy in POLICIES:
                 bandit = server.bandit(policy, policy=policy, reward_wait_seconds=1)
-                bandit.call("PUT", "/items", items)
-                for label, path, bodies, each, options in loads:
-                    # After this warm-up, events are already coming due when the clock starts.
-                    bandit.wait_for(pending=0)
-                    load(server, f"/v1/bandits/{policy}{path}", bodies, **options, seconds=1)
-                    before = bandit.status()["learned"]
-                    result = load(server, f"/v1/bandits/{policy}{path}", bodies, **options)
-                    learned, compared = bandit.status()["learned"] - before, None if options else bare
-                    rows.append(row(f"{policy}: {label}", result, each=each, learned=learned, bare=compared))
+                rows += bandit_rows(server, bandit, items, loads, bare)
+            # Without a reward, it cannot tell that any learner is useless.
+            unrewarded = server.bandit("auto-all-learners", reward_wait_seconds=1)
+            rows += bandit_rows(server, unrewarded, items, workloads(folder, rewards=False), bare)
     show("The service on one core, durable and learning, with a snapshot every 2 s", rows)
