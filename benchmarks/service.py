@@ -80,26 +80,26 @@ def row(label, result, *, each=1, learned=None, bare=None):
     }
 
 
-def workloads(folder, rewards=True):
+def workloads(folder):
     """Each one's label, path, file of bodies, decisions a call, and options for wrk."""
     single, batches = write_bodies(folder / "single"), write_bodies(folder / "batches", BATCH)
     by_id = write_bodies(folder / "by id", BATCH, stored=True)
     return [
-        ("rank", "/rank", single, 1, {"rewards": rewards}),
-        ("rank at 1,000/s", "/rank", single, 1, {"rate": 1000, "rewards": rewards}),
+        ("rank", "/rank", single, 1, {}),
+        ("rank at 1,000/s", "/rank", single, 1, {"rate": 1000}),
         (f"decisions, {BATCH} a batch", "/rank/batch", batches, BATCH, {"connections": 2}),
         ("the same, with stored items", "/rank/batch", by_id, BATCH, {"connections": 2}),
     ]
 
 
-def bandit_rows(server, bandit, items, loads, bare):
+def bandit_rows(server, bandit, items, loads, bare, *, rewards=True):
     bandit.call("PUT", "/items", items)
     for label, path, bodies, each, options in loads:
         # After this warm-up, events are already coming due when the clock starts.
-        load(server, f"/v1/bandits/{bandit.name}{path}", bodies, **options, seconds=1)
+        load(server, f"/v1/bandits/{bandit.name}{path}", bodies, **options, rewards=rewards, seconds=1)
         before = bandit.status()["learned"]
-        result = load(server, f"/v1/bandits/{bandit.name}{path}", bodies, **options)
-        learned, compared = bandit.status()["learned"] - before, bare if label == "rank" else None
+        result = load(server, f"/v1/bandits/{bandit.name}{path}", bodies, **options, rewards=rewards)
+        learned, compared = bandit.status()["learned"] - before, None if options else bare
         yield row(f"{bandit.name}: {label}", result, each=each, learned=learned, bare=compared)
         bandit.wait_for(pending=0)
 
@@ -119,12 +119,12 @@ def main():
             server.bandit("peer").call("PUT", "/items", items)
             for label, path, bodies, each, options in loads:
                 result = load(server, f"/v1/bandits/peer{path}", bodies, **options)
-                rows.append(row(f"VW on Litestar: {label}", result, each=each, bare=bare if label == "rank" else None))
+                rows.append(row(f"VW on Litestar: {label}", result, each=each, bare=None if options else bare))
         with on_one_core("--data", folder / "data", "--snapshot-seconds", 2) as server:
             for policy in POLICIES:
                 bandit = server.bandit(policy, policy=policy, reward_wait_seconds=1)
                 rows += bandit_rows(server, bandit, items, loads, bare)
             # Without a reward, it cannot tell that any learner is useless.
             unrewarded = server.bandit("auto-all-learners", reward_wait_seconds=1)
-            rows += bandit_rows(server, unrewarded, items, workloads(folder, rewards=False), bare)
+            rows += bandit_rows(server, unrewarded, items, loads, bare, rewards=False)
     show("The service on one core, durable and learning, with a snapshot every 2 s", rows)
